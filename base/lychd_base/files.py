@@ -1,0 +1,121 @@
+"""Files that are whole or absent, whenever the process dies."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def staging(path: Path) -> Path:
+    """A free name beside `path`, to be filled and then passed to `publish`."""
+    staged = path.with_name(f".{path.name}.lychd-partial")
+    remove(staged)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return staged
+
+
+def publish(staged: Path, path: Path) -> None:
+    os.replace(staged, path)
+    sync(path.parent)
+
+
+def write(path: Path, text: str) -> None:
+    staged = staging(path)
+    staged.touch()
+    if path.exists():
+        shutil.copymode(path, staged)
+    staged.write_text(text, encoding="utf-8", newline="")
+    sync(staged)
+    publish(staged, path)
+
+
+def link(path: Path, target: Path) -> None:
+    staged = staging(path)
+    staged.symlink_to(target)
+    publish(staged, path)
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is there, read-only folders included, without following links."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def walk(
+    root: Path, skip: Callable[[str], bool] = lambda name: False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything below `root`, parents first, by relative name. Links are not followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(root / prefix) as entries:
+            found = sorted(entries, key=lambda entry: entry.name)
+        for entry in found:
+            if skip(entry.name):
+                continue
+            try:
+                status = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue  # a running daemon removed it meanwhile
+            yield prefix + entry.name, status
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(f"{prefix}{entry.name}/")
+
+
+def size(path: Path) -> int:
+    if path.is_dir():
+        return sum(status.st_size for _, status in walk(path))
+    return path.stat().st_size if path.exists() else 0
+
+
+def file_digest(path: Path) -> str:
+    """SHA-256 of a file; of a link, its target, which is not followed."""
+    if path.is_symlink():
+        return f"link:{os.readlink(path)}"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def tree_digests(root: Path, skip: Callable[[str], bool] = lambda name: False) -> dict[str, str]:
+    return {
+        name: file_digest(root / name)
+        for name, status in walk(root, skip)
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+    }
+
+
+def digest(*parts: object) -> str:
+    """A short name for plain values."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def lock(path: Path, *, wait: bool) -> IO[bytes] | None:
+    """Hold a lock until the file is closed or the process dies; None if another holds it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
