@@ -1,0 +1,1 @@
+"""Copies of the data of a body: taking, comparing and restoring them."""

@@ -1,0 +1,49 @@
+"""Copy a database, a file or a folder of both, even while a daemon writes to it."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lychd_base import files
+from lychd_snapshots import sqlite
+
+
+def contents(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """What a folder holds, less sockets, pipes and the side files of its databases."""
+    for name, status in files.walk(folder):
+        if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            continue
+        if name.endswith(sqlite.SIDE_FILES) and sqlite.is_database(folder / name.rsplit("-", 1)[0]):
+            continue
+        yield name, status
+
+
+def copy(source: Path, target: Path, *, quiet: bool = False, durable: bool = False) -> None:
+    """Copy what `source` leads to. `quiet` promises that nobody has it open: bytes will do."""
+    source = source.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    entries = [("", source.stat()), *(contents(source) if source.is_dir() else ())]
+    for name, status in entries:
+        with suppress(FileNotFoundError):  # a running daemon removed it meanwhile
+            if stat.S_ISDIR(status.st_mode):
+                (target / name).mkdir(exist_ok=True)
+            elif stat.S_ISLNK(status.st_mode):
+                (target / name).symlink_to(os.readlink(source / name))
+            elif not quiet and sqlite.is_database(source / name):
+                sqlite.backup(source / name, target / name)
+            else:
+                shutil.copyfile(source / name, target / name)
+    # Children first, so that a folder keeps its time, and may be read-only.
+    for name, status in reversed(entries):
+        made = target / name
+        if stat.S_ISLNK(status.st_mode) or not made.exists():
+            continue
+        if os.geteuid() == 0:
+            os.chown(made, status.st_uid, status.st_gid)
+        os.utime(made, ns=(status.st_atime_ns, status.st_mtime_ns))
+        made.chmod(stat.S_IMODE(status.st_mode))
+        if durable:
+            files.sync(made)

@@ -1,0 +1,119 @@
+"""What LychD needs from a SQLite file: a consistent copy, and facts to compare."""
+
+import hashlib
+import marshal
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lychd_base.errors import LychdError
+
+SIDE_FILES = ("-wal", "-shm", "-journal")
+LOCK_PATIENCE = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, str]  # name: definition
+    constraints: list[str]
+    rows: int = 0
+    values: dict[str, str] = field(default_factory=dict)  # column: digest of all its values
+
+
+@dataclass(frozen=True)
+class Database:
+    revisions: list[str]  # Alembic's, or else SQLite's user_version
+    tables: dict[str, Table]
+    programs: dict[str, str]  # views, triggers and virtual tables
+
+
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _connect(path: Path) -> "closing[sqlite3.Connection]":
+    # Not read-only: SQLite must be able to undo what a killed writer left half done.
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=5))
+
+
+def backup(source: Path, target: Path) -> None:
+    """Copy a database that may be in use, with every commit so far, into one file."""
+    deadline = time.monotonic() + LOCK_PATIENCE
+
+    def give_up(status: int, *_: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) and time.monotonic() > deadline:
+            raise sqlite3.OperationalError(f"it stayed locked for {LOCK_PATIENCE} s")
+
+    try:
+        with _connect(source) as live, closing(sqlite3.connect(target)) as copy:
+            live.backup(copy, progress=give_up)
+    except sqlite3.Error as error:
+        raise LychdError(f"Could not copy the database {source}: {error}.") from None
+
+
+def describe(path: Path, *, rows: bool) -> Database:
+    """The schema, in a form that a rebuilt table shares with its original, and maybe the rows."""
+    try:
+        with _connect(path) as database:
+            database.text_factory = lambda raw: raw.decode(errors="backslashreplace")
+            database.executescript("PRAGMA query_only = 1; PRAGMA trusted_schema = 0; BEGIN")
+            tables, programs = {}, {}
+            for kind, name, sql in database.execute(
+                "SELECT type, name, sql FROM sqlite_master"
+                " WHERE type != 'index' AND name NOT LIKE 'sqlite^_%' ESCAPE '^' ORDER BY name"
+            ).fetchall():
+                if kind == "table" and not sql.upper().startswith("CREATE VIRTUAL"):
+                    tables[name] = _table(database, name, rows)
+                else:
+                    programs[name] = " ".join(sql.replace('"', "").split())
+            if tables.pop("alembic_version", None):
+                found = database.execute("SELECT version_num FROM alembic_version").fetchall()
+            else:
+                found = [row for row in database.execute("PRAGMA user_version") if row[0]]
+            return Database(sorted(str(row[0]) for row in found), tables, programs)
+    except sqlite3.Error as error:
+        raise LychdError(f"Could not read the database {path}: {error}.") from None
+
+
+def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
+    def pragma(fields: str, function: str, of: str = name) -> list[Any]:
+        return database.execute(f"SELECT {fields} FROM pragma_{function}(?)", (of,)).fetchall()
+
+    info = pragma('name, type, "notnull", dflt_value, pk', "table_info")
+    columns = {
+        column: kind.upper().replace(", ", ",")
+        + (" PRIMARY KEY" if key else " NOT NULL" if required else "")
+        + (f" DEFAULT {default.strip('()')}" if default is not None else "")
+        for column, kind, required, default, key in info
+    }
+    constraints = [
+        f"{'unique' if unique else 'index'} ({', '.join(str(column) for (column,) in indexed)})"
+        for index, unique, origin in pragma('name, "unique", origin', "index_list")
+        if origin != "pk" and (indexed := pragma("name", "index_info", index))
+    ] + [
+        f"{column} references {parent} on delete {action.lower()}"
+        for column, parent, action in pragma('"from", "table", on_delete', "foreign_key_list")
+    ]
+    if not rows:
+        return Table(columns, sorted(constraints))
+
+    order = ", ".join(f"{_quote(row[0])} COLLATE BINARY" for row in info if row[4]) or "_rowid_"
+    selection = ", ".join(map(_quote, columns))
+    cursor = database.execute(f"SELECT {selection} FROM {_quote(name)} ORDER BY {order}")
+    count, digests = 0, {column: hashlib.sha256() for column in columns}
+    while batch := cursor.fetchmany(500):
+        count += len(batch)
+        for digest, values in zip(digests.values(), zip(*batch, strict=True), strict=True):
+            digest.update(marshal.dumps(values, 2))  # version 2 depends on the values alone
+    contents = {column: digest.hexdigest() for column, digest in digests.items()}
+    return Table(columns, sorted(constraints), count, contents)
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
