@@ -1,0 +1,1 @@
+"""The Tomb: the sandbox in which all unapproved code runs."""

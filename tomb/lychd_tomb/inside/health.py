@@ -1,0 +1,58 @@
+"""Ask a body whether it is healthy. The trial boot and the Reactor ask in the same way."""
+
+from __future__ import annotations
+
+import http.client
+import time
+import urllib.parse
+from typing import Callable
+
+PATIENCE = 10  # seconds for one answer
+
+
+def is_url(health: str) -> bool:
+    return health.startswith(("http://", "https://"))
+
+
+def ask(url: str) -> str | None:
+    """None if the URL answers with a success or a redirect, else what was wrong. No proxy."""
+    parts = urllib.parse.urlsplit(url)
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    connection = kind(parts.netloc, timeout=PATIENCE)
+    try:
+        connection.request("GET", (parts.path or "/") + (f"?{parts.query}" if parts.query else ""))
+        status = connection.getresponse().status
+    except (OSError, http.client.HTTPException) as error:
+        return f"{url} does not answer ({error})"
+    finally:
+        connection.close()
+    return None if status < 400 else f"{url} answers {status}"
+
+
+def await_health(
+    unwell: Callable[[], str | None], died: Callable[[], str | None], seconds: float
+) -> str | None:
+    """None as soon as the body is healthy, else why it was not in time."""
+    started = time.monotonic()
+    while True:
+        fault = unwell()
+        death = died()
+        if death or not fault:
+            return death
+        waited = time.monotonic() - started
+        if waited > seconds:
+            return f"it was not healthy within {seconds:g} s: {fault}"
+        time.sleep(min(0.5, 0.01 + waited / 20))
+
+
+def stays_healthy(
+    unwell: Callable[[], str | None], died: Callable[[], str | None], seconds: float
+) -> str | None:
+    """None if the body is still there, and answers every time, for so many seconds."""
+    deadline = time.monotonic() + seconds
+    while True:
+        time.sleep(max(0, min(0.25, deadline - time.monotonic())))
+        fault = unwell()
+        fault = died() or fault
+        if fault or time.monotonic() >= deadline:
+            return fault

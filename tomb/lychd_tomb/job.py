@@ -1,0 +1,46 @@
+"""What to run in the Tomb, and all that it may see; the same for every back end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+PROGRAMS = Path(__file__).parent / "inside"
+INSIDE = Path("/run/lychd/lychd_inside")  # where PROGRAMS appears
+OUTBOX = Path("/run/lychd/out")  # by convention, where a job leaves its results
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: Path
+    writable: bool = False  # only for a throw-away folder: the Tomb's user comes to own it
+
+
+def program(name: str) -> list[str]:
+    """The arguments with which a Python in the Tomb runs one of PROGRAMS."""
+    find = f"import sys; sys.path.append({str(INSIDE.parent)!r})"
+    return ["-c", f"{find}; from {INSIDE.name}.{name} import main; main()"]
+
+
+def visible(*paths: Path) -> list[Mount]:
+    """Show paths where they are, read-only."""
+    return [Mount(path, path) for path in paths]
+
+
+@dataclass(frozen=True)
+class Job:
+    python: Path  # a trusted interpreter: not one of an environment
+    prefix: Path  # the installation that it belongs to
+    argv: Sequence[str | Path]
+    cwd: Path
+    timeout: float
+    mounts: Sequence[Mount] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    services: Sequence[str] = ()  # shell commands that run beside it
+    hidden: Sequence[Path] = ()  # masked, should they lie within a visible system folder
+
+
+@dataclass(frozen=True)
+class Ended:
+    code: int
+    output: str  # the end of stdout and stderr together; untrusted

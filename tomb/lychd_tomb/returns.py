@@ -1,0 +1,70 @@
+"""Whatever comes back from the Tomb is untrusted data."""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from lychd_base import files
+from lychd_base.errors import Unfit
+
+REPORT_LIMIT = 256 << 20
+TREE_LIMIT = 16 << 30
+
+T = TypeVar("T")
+
+
+def read_lines(path: Path, shape: type[T]) -> list[T]:
+    """Read a report of JSON lines; there are none if the job left no plain file there."""
+    if path.is_symlink() or not path.is_file():
+        return []
+    if path.stat().st_size > REPORT_LIMIT:
+        raise Unfit(f"A report from the Tomb is over the limit of {REPORT_LIMIT >> 20} MiB.")
+    adapter = TypeAdapter(shape)
+    try:  # the last piece is empty, or a line that was cut off with its writer
+        return [adapter.validate_json(line) for line in path.read_bytes().split(b"\n")[:-1]]
+    except ValidationError:
+        raise Unfit("A report from the Tomb is malformed.") from None
+
+
+def take_back(root: Path, *, links_within: Sequence[Path] = ()) -> None:
+    """Make a tree safe to keep: ours again, with plain files and no link that leads out."""
+    allowed, total = [path.resolve() for path in (root, *links_within)], 0
+    _own(root, root.lstat())
+    for name, status in files.walk(root):
+        path = root / name
+        total += status.st_size
+        if total > TREE_LIMIT:
+            raise Unfit(f"The sources and their build are over {TREE_LIMIT >> 30} GiB.")
+        if stat.S_ISLNK(status.st_mode):
+            if not any(map(Path(os.path.realpath(path)).is_relative_to, allowed)):
+                raise Unfit(
+                    f"The link {name} leads out of the sources, to {os.readlink(path)}.",
+                    "If it is meant to, list it under `persist` in the Codex.",
+                )
+        elif not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+            raise Unfit(f"{name} is neither a file, a folder nor a link.")
+        _own(path, status)
+
+
+def _own(path: Path, status: os.stat_result) -> None:
+    if status.st_uid != os.geteuid():
+        os.chown(path, os.geteuid(), os.getegid(), follow_symlinks=False)
+    if not stat.S_ISLNK(status.st_mode):
+        mode = 0o755 if stat.S_ISDIR(status.st_mode) or status.st_mode & 0o100 else 0o644
+        if stat.S_IMODE(status.st_mode) != mode:
+            path.chmod(mode)
+
+
+def drop_outward_links(root: Path) -> None:
+    """Remove the links that lead out of a throw-away tree, so that nothing here follows one."""
+    for name, status in files.walk(root):
+        path = root / name
+        if stat.S_ISLNK(status.st_mode) and (
+            os.readlink(path).startswith("/")
+            or not Path(os.path.realpath(path)).is_relative_to(root)
+        ):
+            path.unlink()
