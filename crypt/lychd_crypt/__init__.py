@@ -1,0 +1,1 @@
+"""The Crypt: repositories, the three code states, and generations."""
