@@ -1,0 +1,1 @@
+"""LychD: the Vessel, which runs the update cycle of a locally patched daemon."""

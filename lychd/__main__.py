@@ -1,0 +1,3 @@
+from lychd.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The command line. Each command imports what it needs when it runs, to start quickly."""
+
+import sqlite3
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+
+from lychd.cli import homes, looking, running, updating
+from lychd.cli.common import invocation, report_error
+from lychd_base.errors import LychdError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for commands in (homes, running, updating, looking):
+    app.add_typer(commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lychd {version('lychd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    home: Annotated[
+        Path | None,
+        typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="The home: all about one daemon."),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show it.")
+    ] = False,
+) -> None:
+    """Update a locally patched Python daemon (the body) without losing patches, data or service."""
+    invocation.home = (home or platformdirs.user_data_path("lychd")).expanduser().resolve()
+
+
+def main() -> None:
+    try:
+        app(prog_name="lychd")
+    except LychdError as error:
+        report_error(error)
+        sys.exit(1)
+    except (OSError, sqlite3.Error) as error:
+        report_error(
+            LychdError(f"{error}.", "Remove the cause and retry; `lychd status` shows what runs.")
+        )
+        sys.exit(1)

@@ -1,0 +1,67 @@
+"""What every command shares: the home, and how it speaks."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from lychd_base.errors import LychdError, Unfit
+
+if TYPE_CHECKING:
+    from lychd.vessel import Vessel
+
+# Upstream's text must not be able to move the cursor, or to reorder what the Magus reads.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass
+class Invocation:
+    home: Path = Path()
+    json: bool = False
+
+
+invocation = Invocation()
+
+
+def _note_json(wanted: bool) -> bool:
+    invocation.json = wanted
+    return wanted
+
+
+Json = Annotated[bool, typer.Option("--json", callback=_note_json, help="Print one JSON document.")]
+CycleId = Annotated[int | None, typer.Argument(metavar="[CYCLE]", min=1, show_default=False)]
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    plain = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    print(plain, file=file, flush=True)
+
+
+def progress(text: str) -> None:
+    say(f"... {text}", sys.stderr)
+
+
+def report(document: Mapping[str, object], lines: Iterable[str]) -> None:
+    if invocation.json:
+        print(json.dumps(document, indent=2, default=str))
+    else:
+        say("\n".join(lines))
+
+
+def report_error(error: LychdError) -> None:
+    trace = error.trace.strip() if isinstance(error, Unfit) else ""
+    say("\n".join(filter(None, [trace, f"Error: {error.message}", error.hint])), sys.stderr)
+    if invocation.json:
+        report({"error": error.message, "hint": error.hint}, [])
+
+
+def open_vessel() -> "Vessel":
+    from lychd.home import Home
+    from lychd.vessel import Vessel
+
+    return Vessel(Home(invocation.home), progress)

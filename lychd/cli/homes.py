@@ -1,0 +1,152 @@
+"""Commands that make, extend, tidy and leave a home."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lychd.cli.common import Json, invocation, open_vessel, progress, report
+
+app = typer.Typer()
+extension = typer.Typer(
+    help="Add, remove and list extensions: code that rides along with the body."
+)
+app.add_typer(extension, name="extension")
+
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Follow this branch.")]
+Tags = Annotated[str | None, typer.Option(metavar="GLOB", help="Follow these release tags.")]
+PATHS_SHOWN = 20
+
+
+def _following(branch: str | None, tags: str | None) -> dict[str, str]:
+    if branch and tags:
+        raise typer.BadParameter("give --branch or --tags, not both")
+    return {"branch": branch} if branch else {"tags": tags} if tags else {}
+
+
+@app.command()
+def init(
+    url: Annotated[str | None, typer.Argument(help="Upstream's git repository.")] = None,
+    adopt: Annotated[
+        Path | None, typer.Option(metavar="CHECKOUT", help="Copy this checkout, with its changes.")
+    ] = None,
+    codex: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings; what is absent is detected.")
+    ] = None,
+    env: Annotated[
+        Path | None, typer.Option(metavar="VENV", help="The adopted daemon's environment.")
+    ] = None,
+    branch: Branch = None,
+    tags: Tags = None,
+    json: Json = False,
+) -> None:
+    """Make a home, its Codex (the settings) and generation 1 (a sealed build)."""
+    from lychd.home import Home
+    from lychd.setup.init import Request, init
+
+    if not (url or adopt or codex):
+        raise typer.BadParameter("give a URL, or --adopt CHECKOUT")
+    home = Home(invocation.home)
+    upstream = ({"url": url} if url else {}) | _following(branch, tags)
+    made = init(
+        home, Request(upstream, adopt and adopt.resolve(), codex, env and env.resolve()), progress
+    )
+    lines = [f"Made generation 1 in {home.root}."]
+    meanings = {
+        "code": "committed in Local",
+        "data": "copied to data/ at the first `up`",
+        "secret": "copied to data/ at the first `up`; never committed or sandboxed",
+        "rebuildable": "left behind",
+    }
+    for kind, meaning in meanings.items():
+        paths = [
+            name
+            for name, found in made.paths.items()
+            if found == kind and "__pycache__" not in name
+        ]
+        more = f" and {len(paths) - PATHS_SHOWN} more" if len(paths) > PATHS_SHOWN else ""
+        lines += [f"  {kind} ({meaning}): {', '.join(paths[:PATHS_SHOWN])}{more}"] if paths else []
+    body, phylactery = made.settings["body"], made.settings["phylactery"]
+    chosen = {
+        "run": body.get("run"),
+        "database": phylactery.get("url"),
+        "requires": body.get("requires"),
+    }
+    lines += [f"  {name}: {value}" for name, value in chosen.items() if value]
+    lines += [f"Note: {note}" for note in made.notes]
+    lines += (
+        ["Could not detect:", *(f"  {gap}" for gap in made.undetected)] if made.undetected else []
+    )
+    then = "stop the old service, and run" if adopt else "then run"
+    lines.append(f"Read {home.codex_file}, {then} `lychd up`.")
+    document = {"home": home.root, "generation": 1, "codex": home.codex_file, "paths": made.paths}
+    report(document | {"undetected": made.undetected, "notes": made.notes}, lines)
+
+
+@extension.command("add")
+def add(
+    source: Annotated[str, typer.Argument(metavar="PATH_OR_URL")],
+    name: Annotated[str | None, typer.Option(help="Default: the folder's or repository's.")] = None,
+    branch: Branch = None,
+    tags: Tags = None,
+    json: Json = False,
+) -> None:
+    """Copy in a repository, a folder or one file. It is active after the next promotion."""
+    from lychd.setup import extensions
+
+    vessel = open_vessel()
+    name, notes = extensions.add(vessel, source, name, _following(branch, tags))
+    folder = vessel.home.local(name).folder
+    lines = [f"Added {name}, in {folder}.", *notes, "Run `lychd evolve` to verify and activate it."]
+    report({"name": name, "folder": folder, "notes": notes}, lines)
+
+
+@extension.command("remove")
+def remove(name: str, json: Json = False) -> None:
+    """Leave an extension out of the next generation. Its repository is kept."""
+    from lychd.setup import extensions
+
+    extensions.remove(open_vessel(), name)
+    report({"name": name}, [f"Removed {name} from the Codex. Run `lychd evolve` to stop using it."])
+
+
+@extension.command("list")
+def list_(json: Json = False) -> None:
+    """List the extensions, and whether each is active."""
+    from lychd.cli import views
+
+    found = views.extensions(open_vessel().home)
+    lines = [f"{one['name']}: {one['state']}, in {one['folder']}" for one in found]
+    report({"extensions": found}, lines or ["There are no extensions."])
+
+
+@app.command()
+def gc(
+    keep: Annotated[int, typer.Option(min=1, help="How many generations back to keep.")] = 2,
+    json: Json = False,
+) -> None:
+    """Delete old generations and snapshots that no rollback needs."""
+    from lychd.gc import collect
+
+    result = collect(open_vessel(), keep)
+    lines = [f"Removed {path}" for path in result.removed] or ["There was nothing to remove."]
+    lines += [f"Kept, as it may be an only copy: {path}" for path in result.yours]
+    report({"removed": result.removed, "kept": result.yours}, lines)
+
+
+@app.command()
+def eject(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: Json = False) -> None:
+    """Write a plain git checkout with the current data. The home stays as it is."""
+    from lychd.eject import eject
+
+    notes = eject(open_vessel(), folder.resolve())
+    report({"folder": folder.resolve(), "notes": notes}, [f"Wrote {folder}.", *notes])
+
+
+@app.command()
+def demo(json: Json = False) -> None:
+    """Update a small daemon three times, in a scratch home: promoted, rejected, rolled back."""
+    from lychd.demo import tell_the_story
+
+    acts = tell_the_story()
+    report({"acts": acts}, ["", "To do this for your own daemon: lychd init --adopt CHECKOUT"])

@@ -1,0 +1,101 @@
+"""Commands that only tell."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from lychd.cli.common import CycleId, Json, open_vessel, report
+from lychd_base.errors import LychdError
+
+app = typer.Typer()
+
+
+@app.command()
+def status(json: Json = False) -> None:
+    """Show what runs and what waits."""
+    from lychd.cli import views
+    from lychd.codex import CORE
+    from lychd.reactor import client, processes
+    from lychd.service import catch_up
+
+    vessel = open_vessel()
+    home, journal = vessel.home, vessel.journal
+    catch_up(vessel)
+    source, cycle = home.active().manifest.sources[CORE], journal.unsettled()
+    running = sorted(set(processes.find(home).values()) - {processes.TASK})
+    supervised, resolving = client.is_running(home), journal.fact("resolving")
+    extensions = views.extensions(home)
+    lines = [f"Generation {home.active().number} (upstream {source.label}) " + (
+        f"is running: {', '.join(running)}." if running
+        else "should be running, and is not." if journal.fact("up") else "is down."
+    )]  # fmt: skip
+    if journal.fact("up") and not supervised:
+        lines.append("The Reactor is not running, so nothing restarts the body: run `lychd up`.")
+    elif journal.fact("up") and not running:
+        lines.append(f"The Reactor keeps trying; see the logs in {home.logs}.")
+    lines.append(f"Local is {home.local(CORE).folder}.")
+    lines += [f"Extension {one['name']}: {one['state']}." for one in extensions]
+    if last := cycle or journal.latest():
+        lines.append(views.summary(last))
+    if cycle and cycle.state == "awaiting-consent":
+        lines.append("Read it with `lychd show`; then `lychd approve` or `lychd deny`.")
+    elif cycle and (cycle.state == "stuck" or (cycle.state == "switching" and not supervised)):
+        lines.append(f"Its switch stopped at `{cycle.step}`: `lychd up` goes on from there.")
+    if resolving:
+        lines.append(f"Cycle {resolving['cycle']} is being fixed by hand: `lychd resolve` goes on.")
+    document = {
+        "home": home.root,
+        "generation": home.active().number,
+        "upstream": source.label,
+        "running": bool(running),
+        "processes": running,
+        "supervised": supervised,
+        "extensions": extensions,
+        "cycle": cycle and {"id": cycle.id, "state": cycle.state, "step": cycle.step},
+        "resolving": resolving and resolving["cycle"],
+    }
+    report(document, lines)
+
+
+@app.command()
+def log(
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 50,
+    json: Json = False,
+) -> None:
+    """List the cycles (attempts to change what runs), newest first."""
+    from lychd.cli import views
+    from lychd.service import catch_up
+
+    catch_up(vessel := open_vessel())
+    cycles = list(islice(vessel.journal.cycles(), limit))
+    brief = {"id", "kind", "state", "began", "previous", "generation", "reason"}
+    lines = [f"{cycle.began}  {views.summary(cycle)}" for cycle in cycles]
+    report(
+        {"cycles": [c.model_dump(include=brief) for c in cycles]},
+        lines or ["No cycle has run yet."],
+    )
+
+
+@app.command()
+def show(
+    cycle: CycleId = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Add the diff, as for a rejection.")] = False,
+    json: Json = False,
+) -> None:
+    """Show one cycle's changes, checks and record. Default: the latest."""
+    from lychd.cli import views
+    from lychd.service import catch_up
+
+    catch_up(vessel := open_vessel())
+    journal = vessel.journal
+    record = journal.cycle(cycle) if cycle else journal.latest() or next(journal.cycles(), None)
+    if not record:
+        raise LychdError("No cycle has run yet.", "`lychd evolve` runs one.")
+    with_diff = json or diff or record.state in ("rejected", "rolled-back")
+    changes = views.diff(vessel.home, record) if with_diff else ""
+    events = journal.events(cycle=record.id)
+    lines = [*views.review(record, full=True), *views.history(events)]
+    lines += [changes] if changes else []
+    lines += views.notice(vessel, record.state, record)
+    report({"cycle": record.id, **record.model_dump(), "events": events, "diff": changes}, lines)

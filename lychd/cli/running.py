@@ -1,0 +1,53 @@
+"""Commands that start, stop and reach into the body."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from lychd.cli.common import Json, open_vessel, report
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    migrate: Annotated[
+        bool, typer.Option("--migrate", help="At the first start: migrate the existing database.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Start the body under the Reactor (its supervisor), and return once it is healthy."""
+    from lychd import service
+
+    vessel = open_vessel()
+    notes = service.up(vessel, migrate=migrate)
+    number = vessel.home.active().number
+    lines = [f"Generation {number} is up. Its logs are in {vessel.home.logs}.", *notes]
+    report({"running": True, "generation": number, "notes": notes}, lines)
+
+
+@app.command()
+def down(json: Json = False) -> None:
+    """Stop the body and the Reactor."""
+    from lychd import service
+
+    service.down(vessel := open_vessel())
+    report({"running": False, "generation": vessel.home.active().number}, ["The body is down."])
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None:
+    """Run a command as the body would: in the active generation, with its data and secrets."""
+    from lychd import persist
+    from lychd.body import Body
+    from lychd.reactor import live
+
+    vessel = open_vessel()
+    body, options = Body.of(vessel.home), ["--die-with-parent"]
+    if vessel.home.adopted() and not vessel.has_started:  # the real data has yet to move in
+        options += ["--remount-ro", str(vessel.home.data)]
+    else:
+        persist.furnish(body, vessel.home.data)
+    line = live.command_line(body, command, *options)
+    os.execve(line[0], tuple(line), live.variables(body) | {"TERM": os.environ.get("TERM", "dumb")})

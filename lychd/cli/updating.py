@@ -1,0 +1,156 @@
+"""Commands that run a cycle, or decide about one."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lychd.cli.common import CycleId, Json, invocation, open_vessel, report, say
+from lychd_base.errors import LychdError
+
+if TYPE_CHECKING:
+    from lychd.cycle import Outcome
+    from lychd.records import Data
+    from lychd.vessel import Vessel
+
+app = typer.Typer()
+EXIT = {"awaiting-consent": 3, "rejected": 4, "skipped": 4, "stale": 4, "rolled-back": 5}
+
+
+def _conclude(vessel: "Vessel", outcome: "Outcome") -> None:
+    from lychd.cli import views
+
+    cycle = outcome.cycle
+    document = {
+        "outcome": outcome.name,
+        "cycle": cycle and cycle.id,
+        "generation": vessel.home.active().number,
+        "notice": "\n".join(notice := views.notice(vessel, outcome.name, cycle)),
+        "record": cycle and cycle.model_dump(),
+    }
+    reviewed = cycle and outcome.name in ("awaiting-consent", "rejected")
+    report(document, [*(views.review(cycle) if cycle and reviewed else []), *notice])
+    can_ask = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and not invocation.json
+    if cycle and outcome.name == "awaiting-consent" and can_ask:
+        _ask(vessel, outcome)
+    raise typer.Exit(EXIT.get(outcome.name, 0))
+
+
+def _ask(vessel: "Vessel", waiting: "Outcome") -> None:
+    from lychd.cli import views
+    from lychd.cycle import approve, deny
+
+    assert waiting.cycle
+    while True:
+        try:
+            answer = input("Type approve, deny or diff; or press Enter to decide later: ").strip()
+        except EOFError:
+            return
+        if answer == "diff":
+            say(views.diff(vessel.home, waiting.cycle))
+        elif answer in ("approve", "deny"):
+            _conclude(vessel, (approve if answer == "approve" else deny)(vessel, waiting.cycle.id))
+        elif not answer:
+            return
+
+
+@app.command()
+def evolve(
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REV", help="A tag, branch or commit; `current` for local changes only."
+        ),
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Try again what failed before.")] = False,
+    json: Json = False,
+) -> None:
+    """Rebase local changes onto upstream, and verify the result in the Tomb (the sandbox)."""
+    from lychd.cycle import evolve
+
+    _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+
+
+@app.command()
+def approve(cycle: CycleId = None, json: Json = False) -> None:
+    """Consent to the waiting candidate, and return when the switch has settled."""
+    from lychd.cycle import approve
+
+    _conclude(vessel := open_vessel(), approve(vessel, cycle))
+
+
+@app.command()
+def deny(
+    cycle: CycleId = None,
+    reason: Annotated[str, typer.Option(help="Kept in the cycle's record.")] = "",
+    json: Json = False,
+) -> None:
+    """Refuse the waiting candidate, or give up a `resolve`."""
+    from lychd.cycle import deny
+
+    _conclude(vessel := open_vessel(), deny(vessel, cycle, reason))
+
+
+@app.command()
+def resolve(cycle: CycleId = None, json: Json = False) -> None:
+    """Check out a failed candidate to fix by hand; run it again to verify the fix."""
+    from lychd.resolve import Handed, resolve
+
+    result = resolve(vessel := open_vessel(), cycle)
+    if not isinstance(result, Handed):
+        return _conclude(vessel, result)
+    lines = [f"Cycle {result.cycle.id}: {result.cycle.reason}"]
+    if result.conflicts:
+        lines += ["Edit the marked lines in:", *(f"  {path}" for path in result.conflicts)]
+    else:
+        lines += ["Make your fix in:", *(f"  {path}" for path in result.folders.values())]
+    lines.append("Then run `lychd resolve` again. `lychd deny` gives up.")
+    document = {"outcome": "resolving", "cycle": result.cycle.id, "folders": result.folders}
+    return report(document | {"conflicts": result.conflicts}, lines)
+
+
+@app.command()
+def rollback(
+    generation: Annotated[
+        int | None, typer.Argument(min=1, help="Default: the one before.")
+    ] = None,
+    displace: Annotated[
+        bool, typer.Option("--displace", help="If need be, set aside the writes since a migration.")
+    ] = False,
+    keep_data: Annotated[
+        bool, typer.Option("--keep-data", help="Take only the code back, whatever the schema.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Go back to an earlier generation. Local work stays recoverable."""
+    from lychd.rollback import rollback
+
+    if displace and keep_data:
+        raise typer.BadParameter("give --displace or --keep-data, not both")
+    vessel = open_vessel()
+    data: Data = "displace" if displace else "keep" if keep_data else "careful"
+    _conclude(vessel, rollback(vessel, generation, data))
+
+
+@app.command("known-failures")
+def known_failures(
+    cycle: CycleId = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Also failing tests that the running generation lacks.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Record in the Codex the tests that fail in the Tomb without the update too."""
+    from lychd.codex_edits import record_known_failures
+
+    vessel = open_vessel()
+    with vessel.locked():
+        record = vessel.journal.cycle(cycle) if cycle else vessel.journal.latest()
+        if not (record and record.suites):
+            raise LychdError("That cycle ran no tests." if record else "No cycle has run yet.")
+        found = record_known_failures(vessel.home, record, new=new)
+    lines = [f"Recorded {len(tests)} known failure(s) of {name}." for name, tests in found.items()]
+    if left := sum(len(suite.failures) for suite in record.suites) - sum(map(len, found.values())):
+        lines.append(f"{left} failure(s) that came with the update were not recorded.")
+    lines.append("Run `lychd evolve` again." if found else "There was nothing to record.")
+    report({"cycle": record.id, "recorded": found}, lines)

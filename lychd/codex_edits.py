@@ -1,0 +1,32 @@
+"""Change the Codex on the operator's behalf, keeping their comments and layout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tomlkit
+
+from lychd import codex
+from lychd.home import Home
+from lychd.records import Cycle
+from lychd_base import files
+
+
+@contextmanager
+def editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
+    home.codex()  # a wrong Codex gets its own message
+    document = tomlkit.parse(codex.read_text(home.codex_file))
+    yield document
+    codex.parse(text := tomlkit.dumps(document), home.codex_file)
+    files.write(home.codex_file.resolve(), text)
+
+
+def record_known_failures(home: Home, cycle: Cycle, *, new: bool) -> dict[str, list[str]]:
+    """Record what failed without the update too and, with `new`, the failing tests that it adds."""
+    found = {s.name: [*s.failed_before, *(s.failed_new if new else [])] for s in cycle.suites}
+    found = {name: tests for name, tests in found.items() if tests}
+    with editing(home) as document:
+        for name, tests in found.items():
+            table = document.setdefault("known_failures", tomlkit.table())
+            listed = table.setdefault(name, tomlkit.array().multiline(True))
+            listed.extend(sorted(set(tests) - set(listed)))
+    return found

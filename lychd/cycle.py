@@ -1,0 +1,140 @@
+"""The update cycle. Before STEPS comes `fetch`; after consent, `switch` and `settle`."""
+
+from dataclasses import dataclass
+
+from lychd import candidate, consent, inputs, switching
+from lychd.candidate import Update
+from lychd.records import Cycle, State
+from lychd.steps import Step, backward, forward
+from lychd.vessel import Vessel
+from lychd_base.errors import LychdError, Unfit
+from lychd_crypt import resolving
+
+STEPS = [
+    Step("anchor", candidate.anchor, undo=candidate.drop_anchor),
+    Step("rebase", candidate.rebase),  # in the Dream, which the next cycle starts afresh
+    Step("build", candidate.build, undo=candidate.drop_generation),
+    Step("verify", candidate.verify),
+    Step("consent", consent.weigh),
+]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    cycle: Cycle | None = None
+
+    @classmethod
+    def of(cls, cycle: Cycle) -> "Outcome":
+        return cls(cycle.state, cycle)
+
+
+def evolve(vessel: Vessel, to: str | None = None, *, retry: bool = False) -> Outcome:
+    """One cycle, for upstream's changes, local ones, or both."""
+    with vessel.locked():
+        update = Update.begin(vessel)
+        recover(vessel)
+        refuse_while_resolving(vessel)
+        is_new = inputs.fetch(update, to)
+        waiting = vessel.journal.unsettled()
+        if waiting and waiting.inputs == update.cycle.inputs:
+            return Outcome.of(waiting)
+        if is_new and not retry and (earlier := inputs.failed_before(vessel, update.cycle)):
+            return Outcome("skipped", earlier)
+        withdraw_waiting(vessel, "Its inputs are no longer the newest.")
+        return prepare(update) if is_new else Outcome("up-to-date")
+
+
+def prepare(update: Update) -> Outcome:
+    """Make and verify a candidate, and switch to it if the Codex has consented beforehand."""
+    vessel, cycle = update.vessel, update.cycle
+    try:
+        forward(STEPS, update)
+    except Unfit as fault:
+        cycle.hint, cycle.trace = fault.hint, fault.trace
+        return close(vessel, cycle, "rejected", fault.message)
+    except BaseException as error:
+        close(vessel, cycle, "interrupted", str(error) or "It was interrupted.")
+        raise
+    cycle.state = "awaiting-consent"
+    update.save()
+    if cycle.needs_consent:
+        return Outcome.of(cycle)
+    return Outcome.of(switching.promote(vessel, cycle, consent.grant(update.codex)))
+
+
+def approve(vessel: Vessel, number: int | None = None) -> Outcome:
+    with vessel.locked():
+        codex = vessel.home.codex()
+        if (finished := recover(vessel)) and finished.consent and number in (None, finished.id):
+            return Outcome.of(finished)  # an earlier `approve` died while it waited
+        cycle = _chosen(vessel, number, also="stale")
+        if cycle.state == "stale":
+            return Outcome.of(cycle)
+        if cycle.codex != codex.digest:
+            return close(vessel, cycle, "stale", "The Codex changed after it was verified.")
+        if cycle.previous != vessel.home.active().number:
+            return close(vessel, cycle, "stale", "The active generation changed after it was made.")
+        return Outcome.of(switching.promote(vessel, cycle, "magus"))
+
+
+def deny(vessel: Vessel, number: int | None = None, reason: str = "") -> Outcome:
+    with vessel.locked():
+        recover(vessel)
+        if (open_one := vessel.journal.fact("resolving")) and number in (None, open_one["cycle"]):
+            for name in open_one["repositories"]:
+                resolving.close(vessel.home.dream(name))
+            vessel.journal.set_fact("resolving", None)
+            return Outcome("denied", vessel.journal.cycle(open_one["cycle"]))
+        return close(vessel, _chosen(vessel, number), "denied", reason or "The Magus denied it.")
+
+
+def _chosen(vessel: Vessel, number: int | None, also: str = "") -> Cycle:
+    journal = vessel.journal
+    cycle = journal.cycle(number) if number is not None else journal.unsettled() or journal.latest()
+    if cycle and cycle.state in ("awaiting-consent", also):
+        return cycle
+    raise LychdError(
+        f"Cycle {number} is not waiting for consent: it is {cycle.state}."
+        if cycle and number
+        else "No candidate is waiting for consent.",
+        "`lychd evolve` makes one.",
+    )
+
+
+def close(vessel: Vessel, cycle: Cycle, state: State, reason: str) -> Outcome:
+    """End a cycle that never reached the switch. Its record and its commits stay."""
+    reached = cycle.step
+    cycle.state, cycle.reason = state, reason
+    backward(STEPS, Update(vessel, cycle))
+    cycle.step, cycle.undoing, cycle.settled = reached, False, True
+    vessel.journal.save(cycle)
+    vessel.journal.log(cycle.id, state, reason)
+    return Outcome.of(cycle)
+
+
+def withdraw_waiting(vessel: Vessel, reason: str) -> None:
+    if waiting := vessel.journal.unsettled():
+        close(vessel, waiting, "stale", reason)
+
+
+def recover(vessel: Vessel, *, wait: bool = True) -> Cycle | None:
+    """Finish what a dead command began, and return that cycle. The caller holds the lock."""
+    cycle = vessel.journal.unsettled()
+    if not cycle or cycle.state == "awaiting-consent":
+        return None
+    if cycle.consent:
+        if cycle.state in ("switching", "stuck") and not wait:
+            return None
+        return switching.see_through(vessel, cycle, must_settle=wait)
+    if cycle.state == "preparing":
+        return close(vessel, cycle, "interrupted", "The command that ran it died.").cycle
+    return close(vessel, cycle, cycle.state, cycle.reason).cycle
+
+
+def refuse_while_resolving(vessel: Vessel) -> None:
+    if open_one := vessel.journal.fact("resolving"):
+        raise LychdError(
+            f"Cycle {open_one['cycle']} is being fixed by hand.",
+            "Finish with `lychd resolve`, or give it up with `lychd deny`.",
+        )

@@ -1,0 +1,5 @@
+from notes import store
+
+
+def count(text):
+    return len(store.words(text))

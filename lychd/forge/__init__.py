@@ -1,0 +1,1 @@
+"""The Forge: turns sources into a sealed generation, running none of them outside the Tomb."""

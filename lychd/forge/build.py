@@ -1,0 +1,215 @@
+"""Build one generation, from commits to a seal."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from email.parser import BytesHeaderParser
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from lychd import persist
+from lychd.body import Body
+from lychd.codex import CORE
+from lychd.forge import locks, python
+from lychd.forge.needs import Collector, Declared, Needs
+from lychd.forge.packages import Packages, default_indexes
+from lychd.forge.project import FILE_LIMIT, Project
+from lychd.stage import private_paths
+from lychd_base import files
+from lychd_base.errors import Unfit
+from lychd_crypt.generation import Manifest, Source
+from lychd_crypt.upstream import version_of
+from lychd_tomb import bubblewrap, returns
+from lychd_tomb.inside.launch import shell
+from lychd_tomb.job import Job, Mount, visible
+
+
+@dataclass(frozen=True)
+class Familiar:
+    """What is in use now. A build keeps to it wherever the requirements allow."""
+
+    python: Path | None = None
+    pins: Mapping[str, str] = field(default_factory=dict)
+    manifest: Manifest | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Familiar":
+        return cls(manifest.python, manifest.test_pins | manifest.pins, manifest)
+
+
+class _OtherPython(Exception):
+    """A built wheel has said which Python it needs, and it is not this one."""
+
+
+def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Familiar) -> None:
+    accepted: list[str] = []
+    with _readable_in_the_tomb():
+        while True:
+            try:
+                with body.home.scratch() as scratch:
+                    manifest = _build(body, sources, familiar, accepted, scratch)
+                break
+            except _OtherPython as error:
+                accepted.append(str(error))
+            except (ValueError, TypeError, KeyError, AttributeError, zipfile.BadZipFile) as error:
+                raise Unfit(f"The packaging files are malformed: {error!r}") from error
+    files.write(body.generation.codex, codex_text)
+    body.generation.seal(manifest)
+
+
+@contextmanager
+def _readable_in_the_tomb() -> Iterator[None]:
+    """The Tomb may run as another user. The home's own folder keeps everyone else out."""
+    before = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def _build(
+    body: Body, sources: dict[str, Source], familiar: Familiar, accepted: list[str], scratch: Path
+) -> Manifest:
+    generation, settings = body.generation, body.codex
+    _export(body, sources)
+    folders = [body.folder(name) for name in sources]
+    stated = [specifier for folder in folders for specifier in Project(folder).requires_python]
+    chosen = python.choose([*accepted, *stated], settings.forge.python, familiar.python)
+    indexes = settings.forge.indexes or default_indexes()
+    packages = Packages(body.home, chosen, indexes, settings.tomb.timeout, private_paths(body))
+
+    def declare(project: Project) -> Declared:
+        if not project.is_package:
+            return Declared.statically(project)
+        name = next(name for name in sources if project.root.is_relative_to(body.folder(name)))
+        out, version = scratch / files.digest(str(project.root)), _version(sources[name].label)
+        wheel = packages.build(project, body.folder(name), out, editable=True, version=version)
+        _take_back(body, name)
+        declared = _read_wheel(project, wheel)
+        if not SpecifierSet(declared.requires_python).contains(chosen.version, True):
+            raise _OtherPython(declared.requires_python)
+        return declared
+
+    needs = Collector(generation.folder, chosen, declare).collect(
+        folders[0], folders[1:], settings.body
+    )
+    packages.hashes = needs.hashes
+    wanted, pins, test_pins = _lock(packages, needs, familiar)
+    lines = [packages.lock_line(name, version) for name, version in pins.items()]
+    generation.lockfile.write_text("".join(f"{line}\n" for line in lines))
+
+    def install(env: Path, pins: dict[str, str]) -> None:
+        projects = needs.projects.values()
+        packages.install(env, pins, [declared.wheel for declared in projects if declared.wheel])
+        roots = [declared.project.import_root for declared in projects if not declared.wheel]
+        paths = "".join(f"{root}\n" for root in dict.fromkeys(roots))
+        files.write(chosen.site_packages(env) / "lychd_sources.pth", paths)
+
+    install(generation.env, pins)
+    install(generation.test_env, pins | test_pins)
+    with ThreadPoolExecutor() as pool:
+        compiled = pool.submit(packages.compile, [generation.env, generation.test_env], shared=True)
+        if settings.body.build:
+            compiled.result()
+            _run_build_step(body, chosen, packages)
+        packages.compile([generation.src, generation.extensions], shared=False)
+        compiled.result()
+    persist.link(body)
+    return Manifest(
+        sources=sources,
+        version=needs.projects[generation.src].version,
+        projects=[declared.name for declared in needs.projects.values() if declared.name],
+        python=chosen.executable,
+        python_prefix=chosen.prefix,
+        python_version=chosen.version,
+        pins=pins,
+        test_pins=test_pins,
+        wanted=wanted,
+        notes=needs.notes,
+    )
+
+
+def _export(body: Body, sources: dict[str, Source]) -> None:
+    files.remove(body.generation.folder)
+    body.generation.extensions.mkdir(parents=True)
+    for name, source in sources.items():
+        body.home.dream(name).export(source.tip, body.folder(name))
+    for name in body.codex.linked:
+        path = body.generation.src / name
+        if path.is_symlink() and path.parent.resolve().is_relative_to(body.generation.src):
+            path.unlink()
+    for name in sources:
+        _take_back(body, name)
+
+
+def _take_back(body: Body, name: str) -> None:
+    generation = body.generation
+    returns.take_back(body.folder(name), links_within=[generation.env, generation.extensions])
+
+
+def _version(label: str) -> str:
+    """What `git describe` gives, as a version of a package."""
+    tag, *after = re.split(r"-(\d+)-g[0-9a-f]+$", label)
+    version = version_of(tag) if "." in tag or tag.startswith("v") else None
+    return f"{version.public}+{after[0]}" if version and after else str(version or "0.0.0")
+
+
+def _read_wheel(project: Project, wheel: Path) -> Declared:
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
+        with archive.open(name) as file:
+            metadata = BytesHeaderParser().parsebytes(file.read(FILE_LIMIT))
+    return Declared(
+        project,
+        canonicalize_name(metadata["Name"], validate=True),
+        metadata["Version"],
+        [locks.requirement(text, wheel.name) for text in metadata.get_all("Requires-Dist", [])],
+        set(map(canonicalize_name, metadata.get_all("Provides-Extra", []))),
+        metadata.get("Requires-Python", ""),
+        wheel,
+    )
+
+
+def _lock(
+    packages: Packages, needs: Needs, familiar: Familiar
+) -> tuple[str, dict[str, str], dict[str, str]]:
+    """A digest of what is wanted, the pins to run with, and the further pins to test with."""
+    inner = {declared.name for declared in needs.projects.values() if declared.name}
+    lists = (needs.runtime, needs.tests, needs.constraints, needs.overrides, needs.preferred, inner)
+    wanted = files.digest([sorted(lines) for lines in lists], packages.python.version)
+    if (before := familiar.manifest) and before.wanted == wanted:
+        return wanted, before.pins, before.test_pins
+    named = {pin.partition("==")[0] for pin in needs.preferred}
+    kept = {f"{name}=={version}" for name, version in familiar.pins.items() if name not in named}
+    rules = {"overrides": needs.overrides, "excludes": inner}
+    preferred, constraints = needs.preferred | kept, needs.constraints
+    both = packages.resolve(
+        needs.runtime | needs.tests, preferred, constraints=constraints, **rules
+    )
+    agreed = {f"{name}=={version}" for name, version in both.items()}
+    pins = packages.resolve(needs.runtime, agreed, constraints=agreed, **rules)
+    return wanted, pins, {name: version for name, version in both.items() if name not in pins}
+
+
+def _run_build_step(body: Body, chosen: python.Python, packages: Packages) -> None:
+    generation, command = body.generation, body.codex.body.build
+    mounts = [
+        *visible(generation.env, generation.extensions),
+        Mount(generation.src, generation.src, True),
+    ]
+    variables = body.variables(generation.env) | body.codex.tomb.env
+    ended = bubblewrap.run(Job(
+        chosen.executable, chosen.prefix, shell(command), generation.src, packages.timeout,
+        mounts, variables, hidden=packages.hidden,
+    ))  # fmt: skip
+    if ended.code:
+        raise Unfit(
+            f"The build step `{command}` exited with status {ended.code}.", trace=ended.output
+        )
+    _take_back(body, CORE)

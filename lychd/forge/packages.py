@@ -1,0 +1,240 @@
+"""Resolve, download and install packages. Whatever has to be built is built in the Tomb."""
+
+import json
+import os
+import re
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from lychd.forge import locks, source_releases
+from lychd.forge.needs import for_index
+from lychd.forge.project import Project
+from lychd.forge.python import Python, uv
+from lychd.home import Home
+from lychd_base import cache, files
+from lychd_base.errors import LychdError, Unfit
+from lychd_base.programs import Result, run
+from lychd_crypt.upstream import shown
+from lychd_tomb import bubblewrap, returns
+from lychd_tomb.job import OUTBOX, PROGRAMS, Job, Mount, program, visible
+
+# uv has to consider source releases, or it would settle for an older version that has wheels, but
+# it must not build one here. So its Python ends at once, unless it is asked to describe itself.
+_NO_BUILDS = (
+    "import os, sys; sys.flags.isolated and b'get_interpreter_info' in "
+    "open('/proc/self/cmdline', 'rb').read() or os._exit(97)\n"
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    needs: list[str]
+    wheel: str
+
+
+@dataclass
+class Packages:
+    home: Home
+    python: Python
+    indexes: Sequence[str]
+    timeout: float
+    hidden: Sequence[Path] = ()
+    hashes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    _underway: set[str] = field(default_factory=set)
+
+    @property
+    def _key(self) -> str:
+        return files.digest(str(self.python.executable), self.python.version, list(self.indexes))
+
+    @property
+    def _wheelhouse(self) -> Path:
+        """Wheels that the Tomb built from source releases, each seeing only its own."""
+        return cache.once(f"wheels/{self._key}", Path.mkdir)
+
+    def _uv(self, *args: str | Path) -> Result:
+        *first, last = self.indexes or [""]
+        where = [
+            *(f"--index={url}" for url in first),
+            *([f"--default-index={last}"] if last else []),
+        ]
+        return uv("pip", *args, *where, "--find-links", self._wheelhouse, "--quiet", check=False)
+
+    def resolve(
+        self,
+        requirements: Collection[str],
+        preferred: Collection[str] = (),
+        **lists: Collection[str],
+    ) -> dict[str, str]:
+        """Versions by name. `lists` are uv's: constraints, overrides, excludes."""
+        if not requirements:
+            return {}
+        resolver = cache.once(f"resolvers/{self._key}", self._make_resolver)
+        with self.home.scratch() as scratch:
+            args = ["compile", _listing(scratch / "in.txt", requirements), "--no-build-isolation"]
+            args += ["--python", str(resolver), "--no-header", "--no-annotate"]
+            args += ["--output-file", _listing(scratch / "out.txt", preferred)]
+            for kind, lines in lists.items():
+                args += [f"--{kind}", _listing(scratch / f"{kind}.txt", lines)] if lines else []
+            while (result := self._uv(*args)).code:
+                unbuilt = re.search(
+                    r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`", result.err
+                )
+                if not (unbuilt and self._build_release(unbuilt[1], unbuilt[2])):
+                    raise _failure("The requirements cannot be met", result)
+            pins = (line.partition("==") for line in (scratch / "out.txt").read_text().split())
+            return {name: version for name, _, version in pins}
+
+    def _make_resolver(self, env: Path) -> None:
+        self._make_env(env)
+        (self.python.site_packages(env) / "no_builds.pth").write_text(_NO_BUILDS)
+
+    def _make_env(self, env: Path) -> None:
+        uv("venv", "--quiet", "--no-project", "--python", self.python.executable, env)
+
+    def install(self, env: Path, pins: Mapping[str, str], wheels: Sequence[Path] = ()) -> None:
+        """Make an environment in one go: uv would run the .pth files of one that has packages."""
+        with self.home.scratch() as scratch:
+            offline = ["--offline"]  # what the cache holds needs no index
+            while True:
+                files.remove(env)
+                self._make_env(env)
+                if not (pins or wheels):
+                    return
+                lines = [self.lock_line(name, version) for name, version in pins.items()]
+                args = ["--requirements", _listing(scratch / "pins.txt", lines)] if lines else []
+                args += ["--python", str(env), "--no-deps", "--no-build", *offline]
+                if not (result := self._uv("install", *args, *wheels)).code:
+                    return
+                unbuilt = re.search(r"Because ([\w.-]+)==(\S+) has no (usable )?wheels", result.err)
+                if not offline and not (unbuilt and self._build_release(unbuilt[1], unbuilt[2])):
+                    raise _failure("The locked packages cannot be installed", result)
+                offline = []
+
+    def lock_line(self, name: str, version: str) -> str:
+        hashes = self.hashes.get(locks.pin(name, version), [])
+        if hashes and (origin := self._origin(name, version)).exists():
+            if origin.read_text() not in hashes:
+                raise Unfit(
+                    f"The source release of {name} {version} is not the one that is locked."
+                )
+            hashes = []  # they are the source's, and the wheel was built here
+        return " --hash=".join([f"{name}=={version}", *hashes])
+
+    def _origin(self, name: str, version: str) -> Path:
+        """Holds the hash of the source release from which a wheel was built."""
+        return self._wheelhouse / f"{locks.pin(name, version)}.origin"
+
+    def _build_release(self, name: str, version: str) -> bool:
+        """False if that was done before, and so will not help."""
+        pin = locks.pin(name, version)
+        if pin in self._underway:
+            return False
+        self._underway.add(pin)
+        with self.home.scratch() as scratch:
+            archive = source_releases.download(self.indexes, name, version, scratch)
+            origin = f"sha256:{files.file_digest(archive)}"
+            if origin not in (self.hashes.get(pin) or [origin]):
+                raise Unfit(
+                    f"The source release of {name} {version} is not the one that is locked."
+                )
+            try:
+                root = source_releases.unpack(archive, scratch / "source")
+            except (tarfile.TarError, zipfile.BadZipFile, shutil.ReadError) as error:
+                raise Unfit(f"{archive.name} cannot be unpacked: {error}") from None
+            wheel = self.build(Project(root), root, scratch / "out", editable=False)
+            built_name, built_version, _, _ = parse_wheel_filename(wheel.name)
+            if locks.pin(built_name, str(built_version)) != pin:
+                raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
+            files.write(self._origin(name, version), origin)
+            staged = files.staging(self._wheelhouse / wheel.name)
+            shutil.copyfile(wheel, staged)
+            files.publish(staged, self._wheelhouse / wheel.name)
+        return True
+
+    def build(
+        self, project: Project, tree: Path, out: Path, *, editable: bool, version: str = ""
+    ) -> Path:
+        """Build a project's wheel in the Tomb, which may write only to `tree` and `out`."""
+        out.mkdir()
+        requires = project.build_requires
+        # With no repository in sight, back ends that ask git for the version have to be told.
+        told = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION",
+                "POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS")  # fmt: skip
+        for ask in (True, False):
+            env = self._builder(requires)
+            task = {
+                "backend": project.backend,
+                "editable": editable,
+                "ask": ask,
+                "out": str(OUTBOX),
+            }
+            task["path"] = project.get("build-system.backend-path", [])
+            ended = bubblewrap.run(Job(
+                self.python.executable, self.python.prefix,
+                [env / "bin/python", "-I", *program("backend"), json.dumps(task)],
+                project.root, self.timeout,
+                [*visible(env), Mount(tree, tree, True), Mount(out, OUTBOX, True)],
+                {"PATH": f"{env}/bin:/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
+                | dict.fromkeys(told if version else (), version),
+                hidden=self.hidden,
+            ))  # fmt: skip
+            answers = returns.read_lines(out / "report", Answer)
+            if ended.code or not answers:
+                break
+            if not answers[0].needs:
+                returns.take_back(out)
+                if (wheel := out / Path(answers[0].wheel).name).is_file():
+                    return wheel
+            requires = [*requires, *answers[0].needs]
+        name = project.get("project.name", project.root.name.replace("src", "the body"))
+        raise Unfit(f"The packaging of {name} failed to build.", trace=ended.output)
+
+    def _builder(self, requires: Sequence[str]) -> Path:
+        parsed = (locks.requirement(text, "The build requirements") for text in requires)
+        wanted = sorted({for_index(found) for found in parsed if self.python.wants(found.marker)})
+        name = f"builders/{files.digest(self._key, wanted)}"
+        if name in self._underway:
+            raise Unfit(f"Building {', '.join(wanted)} needs those same packages.")
+
+        def fill(env: Path) -> None:
+            self.install(env, self.resolve(wanted))
+            self.compile([env], shared=True)
+
+        self._underway.add(name)
+        try:
+            return cache.once(name, fill)
+        finally:
+            self._underway.discard(name)
+
+    def compile(self, folders: Sequence[Path], *, shared: bool) -> None:
+        """`shared` bytecode is hard-linked, which is safe only where nothing can write."""
+        store = cache.once("bytecode", Path.mkdir)
+        how = "link" if shared and store.stat().st_dev == folders[0].stat().st_dev else "copy"
+        argv: list[str | Path] = [self.python.executable, "-I", "-S", PROGRAMS / "bytecode.py"]
+        run([*argv, store, how, *folders], env={})
+
+
+def default_indexes() -> list[str]:
+    """The index that the operator's uv would use; none stands for uv's own default."""
+    return list(
+        filter(None, [os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")])
+    )
+
+
+def _listing(path: Path, lines: Collection[str]) -> str:
+    path.write_text("".join(f"{line}\n" for line in sorted(lines)))
+    return str(path)
+
+
+def _failure(what: str, result: Result) -> LychdError:
+    said = shown(result.err)
+    if result.code != 1 or re.search("Request failed|error sending request|os error", said):
+        return LychdError(f"uv could not get packages: {said}", "Check the network, and retry.")
+    causes = re.findall(r"(?:cause|error): (.*)", said) or [said]
+    return Unfit(f"{what}: {causes[-1]}", trace=said)

@@ -1,0 +1,44 @@
+"""Free the disk of what neither a rollback nor the waiting candidate needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lychd import persist
+from lychd.cycle import recover
+from lychd.rollback import lineage
+from lychd.vessel import Vessel
+from lychd_base import files
+
+
+@dataclass
+class Collected:
+    removed: list[Path] = field(default_factory=list)
+    yours: list[Path] = field(default_factory=list)  # may be the only copy of something
+
+
+def collect(vessel: Vessel, keep: int) -> Collected:
+    """`keep` is how many generations back a rollback can still go."""
+    home, journal, result = vessel.home, vessel.journal, Collected()
+    with vessel.locked():
+        recover(vessel)
+        promotions, waiting = lineage(vessel)[:keep], journal.unsettled()
+        needed = {home.active().number, waiting and waiting.generation}
+        needed |= {promotion.previous for promotion in promotions}
+        for generation in home.generations():
+            if generation.number not in needed:
+                if generation.is_sealed():
+                    persist.keep_strays(home, generation)
+                generation.unseal()
+                result.removed.append(generation.folder)
+        save_points = {home.save_point(promotion.id).folder for promotion in promotions}
+        displaced = {Path(path).name for cycle in journal.cycles() for path in cycle.displaced}
+        for path in sorted(home.snapshots.iterdir()):
+            if path.name in displaced or not path.name.startswith(
+                ("save-point-", "displaced-", "anchor-", ".")
+            ):
+                result.yours.append(path)
+            elif path not in save_points:
+                result.removed.append(path)
+        for path in result.removed:
+            files.remove(path)
+    return result

@@ -1,0 +1,110 @@
+"""The journal: every cycle, event and intent of a home. It is never rolled back."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lychd.records import Cycle, now
+from lychd_base.errors import LychdError
+
+# Revisions only add, so that an older LychD can use a newer journal. FORMAT rises if it cannot.
+REVISION = "0001"
+FORMAT = 1
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        if self._one("PRAGMA user_version") > FORMAT:
+            raise LychdError(f"{path} was written by a newer LychD.", "Upgrade LychD.")
+        versioned = self._one("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
+        revision = versioned and self._one("SELECT version_num FROM alembic_version")
+        if (revision or "") < REVISION:
+            from lychd.journal.migrations import upgrade  # slow to import, and seldom needed
+
+            upgrade(path)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self._db.execute(query, values).fetchall()
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def save(self, cycle: Cycle) -> None:
+        """Write a cycle; a new one gets its id."""
+        cycle.id = cycle.id or self.next_id()
+        self._db.execute(
+            "INSERT OR REPLACE INTO cycles (id, state, settled, record) VALUES (?, ?, ?, ?)",
+            (cycle.id, cycle.state, cycle.settled, json.dumps(cycle.model_dump())),
+        )
+
+    def next_id(self) -> int:
+        """Only the holder of the home's lock begins a cycle, so nobody else can take it."""
+        return int(self._one("SELECT coalesce(max(id), 0) + 1 FROM cycles"))
+
+    def cycle(self, number: int) -> Cycle:
+        if found := next(self._cycles("id = ?", min(number, 1 << 62)), None):
+            return found
+        raise LychdError(f"There is no cycle {number}.", "`lychd log` lists them.")
+
+    def cycles(self, *states: str) -> Iterator[Cycle]:
+        """Newest first; with states, only the cycles in one of them."""
+        return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
+
+    def latest(self) -> Cycle | None:
+        """The newest cycle that was more than a first start."""
+        return next((cycle for cycle in self.cycles() if cycle.kind != "start"), None)
+
+    def unsettled(self) -> Cycle | None:
+        """The cycle that is under way or waiting. Only a first start can pass a waiting one."""
+        return next(self._cycles("NOT settled"), None)
+
+    def _cycles(self, condition: str, *values: object) -> Iterator[Cycle]:
+        query = f"SELECT id FROM cycles WHERE {condition} ORDER BY id DESC"
+        for (number,) in self._db.execute(query, values).fetchall():
+            record = self._one("SELECT record FROM cycles WHERE id = ?", number)
+            yield Cycle.model_validate(json.loads(record))
+
+    def log(self, cycle: int | None, name: str, text: str) -> None:
+        values = (cycle, now(), name, text.encode(errors="replace").decode())
+        self._db.execute("INSERT INTO events (cycle, time, name, text) VALUES (?, ?, ?, ?)", values)
+
+    def last_event(self) -> int:
+        return int(self._one("SELECT coalesce(max(id), 0) FROM events"))
+
+    def events(self, *, after: int = 0, cycle: int | None = None) -> list[dict[str, Any]]:
+        fields = ("id", "cycle", "time", "name", "text")
+        query = f"SELECT {', '.join(fields)} FROM events WHERE id > ? AND (? IS NULL OR cycle = ?)"
+        rows = self._db.execute(f"{query} ORDER BY id", (after, cycle, cycle))
+        return [dict(zip(fields, row, strict=True)) for row in rows]
+
+    def fact(self, name: str) -> Any:
+        return json.loads(self._one("SELECT value FROM facts WHERE name = ?", name) or "null")
+
+    def set_fact(self, name: str, value: object) -> None:
+        self._db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def post(self, intent: str) -> int:
+        return self._db.execute("INSERT INTO intents (intent) VALUES (?)", (intent,)).lastrowid or 0
+
+    def unanswered(self) -> list[tuple[int, str]]:
+        query = "SELECT id, intent FROM intents WHERE receipt IS NULL ORDER BY id"
+        return self._db.execute(query).fetchall()
+
+    def answer(self, intent: int, receipt: str) -> None:
+        self._db.execute("UPDATE intents SET receipt = ? WHERE id = ?", (receipt, intent))
+
+    def receipt(self, intent: int) -> str | None:
+        receipt: str | None = self._one("SELECT receipt FROM intents WHERE id = ?", intent)
+        return receipt

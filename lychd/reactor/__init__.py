@@ -1,0 +1,1 @@
+"""The Reactor: the small process that supervises the body and carries out intents."""

@@ -1,0 +1,67 @@
+"""The Vessel's side of the Reactor: post an intent, see that a Reactor runs, await the receipt."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from lychd.home import Home
+from lychd.journal import Journal
+from lychd.reactor.intents import Intent, Receipt
+from lychd_base import files, tools
+from lychd_base.errors import LychdError
+from lychd_base.programs import spawn
+
+MOST_STARTS = 5
+
+
+def is_running(home: Home) -> bool:
+    if held := files.lock(home.control / "reactor.lock", wait=False):
+        held.close()
+    return not held
+
+
+def summon(home: Home) -> bool:
+    """Wake the Reactor, or start one, which is then told by the result."""
+    tools.bwrap()  # if it has to be fetched, here is where the operator can see it
+    if not (held := files.lock(home.control / "reactor.lock", wait=False)):
+        with suppress(OSError):  # it also looks by itself, every few seconds
+            bell = os.open(home.control / "bell", os.O_WRONLY | os.O_NONBLOCK)
+            os.write(bell, b".")
+            os.close(bell)
+        return False
+    home.logs.mkdir(exist_ok=True)
+    with held, (home.logs / "lychd-reactor.log").open("ab") as log:
+        argv = [sys.executable, "-P", "-m", "lychd.reactor", str(home.root)]
+        lock = [held.fileno()]  # the Reactor inherits it, and holds it for as long as it lives
+        spawn(argv, env=os.environ, stdout=log, stderr=log, pass_fds=lock).wait()
+    return True
+
+
+def post(journal: Journal, intent: Intent) -> int:
+    return journal.post(intent.model_dump_json())
+
+
+def wait(home: Home, journal: Journal, intent: int, progress: Callable[[str], None]) -> None:
+    """Pass on what the Reactor reports until it answers; its failure is raised."""
+    seen = journal.last_event()
+    starts = int(summon(home))
+    while True:
+        answer = journal.receipt(intent)
+        for event in journal.events(after=seen):
+            progress(event["text"])
+            seen = event["id"]
+        if answer:
+            break
+        if not is_running(home) and not journal.receipt(intent):
+            starts += summon(home)
+        if starts > MOST_STARTS:
+            raise LychdError(
+                "The Reactor keeps failing.",
+                f"See {home.logs / 'lychd-reactor.log'}; `lychd up` goes on from where it was.",
+            )
+        time.sleep(0.02)
+    receipt = Receipt.model_validate_json(answer)
+    if receipt.error:
+        raise LychdError(receipt.error, receipt.hint)

@@ -1,0 +1,95 @@
+"""Start approved code on the host: it sees everything but the home's control files."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lychd.body import SYSTEM_PATH, Body
+from lychd.reactor import processes
+from lychd_base import cache, tools
+from lychd_base.errors import LychdError
+from lychd_base.programs import NETWORK, inherited, spawn
+from lychd_tomb.inside.launch import shell
+
+_INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_", "TZ", "TMPDIR", "XDG_", *NETWORK)
+OUTPUT_KEPT = 8 << 10
+
+
+def secrets(body: Body) -> dict[str, str]:
+    found = {}
+    for name, secret in body.codex.body.secrets.items():
+        try:
+            if secret.file:
+                found[name] = secret_file(body, secret.file).read_text().rstrip("\r\n")
+            else:
+                found[name] = os.environ[str(secret.env)]
+        except KeyError:
+            raise LychdError(
+                f"The secret {name} refers to ${secret.env}, which is not set.",
+                "Set it, then run `lychd down` and `lychd up`.",
+            ) from None
+        except (OSError, UnicodeDecodeError) as error:
+            raise LychdError(f"Could not read the secret {name}: {error}.") from None
+    return found
+
+
+def secret_file(body: Body, name: str) -> Path:
+    return body.home.root / Path(name).expanduser()
+
+
+def redact(body: Body, text: str) -> str:
+    """Make live output fit for a record: less the Codex's secrets and those in `.env` files."""
+    hidden = [*secrets(body).values()]
+    for name in body.codex.linked:
+        if ".env" in Path(name).name and (path := body.home.data / name).is_file():
+            lines = path.read_text(errors="replace").splitlines()
+            values = (line.partition("=")[2].strip(" \"'") for line in lines)
+            hidden += [value for value in values if len(value) >= 8]
+    for value in sorted(filter(None, hidden), key=len, reverse=True):
+        text = text.replace(value, "[secret]")
+    return text
+
+
+def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[str | Path]:
+    home, generation = body.home, body.generation
+    line: list[str | Path] = [tools.bwrap(), "--dev-bind", "/", "/"]
+    # With its own process ids it cannot look at ours, and nothing it starts can outlive it.
+    line += ["--unshare-pid", "--proc", "/proc"]
+    if os.geteuid() == 0:
+        line += ["--cap-drop", "CAP_SYS_ADMIN"]
+    line += ["--ro-bind-try", cache.root(), cache.root(), "--tmpfs", home.root]
+    for path in (home.data, home.crypt / "core", home.crypt / "extensions"):
+        line += ["--bind", path, path]
+    for path in (generation.src, generation.extensions):
+        line += ["--bind", path, path]
+    line += ["--ro-bind", generation.env, generation.env]  # its files are shared by hard links
+    line += ["--symlink", generation.folder, home.crypt / "current", "--remount-ro", home.root]
+    return [*line, *options, "--chdir", generation.src, "--", *argv]
+
+
+def variables(body: Body) -> dict[str, str]:
+    told = body.variables(body.generation.env, os.environ.get("PATH", SYSTEM_PATH))
+    return inherited(*_INHERITED) | told | secrets(body)
+
+
+def start(body: Body, name: str, argv: Sequence[str], **popen: Any) -> "subprocess.Popen[bytes]":
+    line = command_line(body, argv, *processes.mark(body.home, name))
+    return spawn(line, env=variables(body), stderr=subprocess.STDOUT, new_session=True, **popen)
+
+
+def run(body: Body, command: str, timeout: float) -> str | None:
+    """Run a command of the Codex to its end. None if it succeeded, else how it failed."""
+    with tempfile.TemporaryFile() as output:
+        process = start(body, processes.TASK, shell(command), stdout=output)
+        try:
+            fault = f"exited with status {code}" if (code := process.wait(timeout)) else None
+        except subprocess.TimeoutExpired:
+            fault = f"did not finish within {timeout:g} s"
+        processes.stop(body.home, 0, only=processes.TASK)
+        process.wait()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_KEPT))
+        said = output.read().decode(errors="replace")
+    return fault and redact(body, f"`{command}` {fault}\n{said}".strip())

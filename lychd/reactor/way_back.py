@@ -1,0 +1,76 @@
+"""Take the data back past a promotion without destroying an acknowledged write."""
+
+from collections.abc import Sequence
+
+from lychd.body import Body
+from lychd.home import Home
+from lychd.reactor import live
+from lychd.records import Cycle, WayBack
+from lychd_base.errors import LychdError
+from lychd_snapshots.snapshot import Snapshot
+from lychd_snapshots.survey import Survey, row_counts, survey
+
+
+def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
+    """How to undo each promotion, newest first, judging by the data as it is now."""
+    ways: list[WayBack] = []
+    restored: Snapshot | None = None  # what the data will be by then; None for the live data
+    exactly = True  # False after a downgrade: it has that schema, and other rows
+    for promotion in promotions:
+        saved = home.save_point(promotion.id)
+        stores = {**home.stores(saved.stores), **(restored.stores if restored else {})}
+        stores = {name: stores[name] for name in saved.stores}
+        rehearsal = promotion.rehearsal
+        same_schema = survey(stores, rows=False).schema == survey(saved.stores, rows=False).schema
+        if same_schema and not (promotion.rewrote_data or (rehearsal and rehearsal.rewritten)):
+            ways.append("code")
+            continue
+        fingerprint = survey(stores).fingerprint if exactly else None
+        if same_schema and fingerprint == survey(saved.stores).fingerprint:
+            ways.append("code")  # it never got as far as migrating
+            continue
+        if fingerprint == promotion.after_migration:
+            ways.append("save-point")
+        else:
+            ways.append("downgrade" if rehearsal and rehearsal.reversible else "displace")
+        restored, exactly = saved, ways[-1] != "downgrade"
+    return ways
+
+
+def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
+    saved = home.save_point(promotion.id)
+    old, new = survey(saved.stores), survey(home.stores(saved.stores))
+    counts = row_counts(old, new).items()
+    grown = [
+        f"{name} has {now} rows, and had {then}" for name, (then, now) in counts if now != then
+    ]
+    changed = sum(old.files.get(name) != new.files[name] for name in new.files)
+    since = "; ".join([*grown, *([f"{changed} files changed"] if changed else [])])
+    why = why or (promotion.rehearsal and promotion.rehearsal.irreversible_because) or ""
+    return LychdError(
+        f"Cycle {promotion.id} migrated the data, and it may have been written to since"
+        f"{f' ({since})' if since else ''}. It cannot be downgraded: "
+        f"{why or 'no downgrade was rehearsed'}. Going back would displace those writes.",
+        "The code and the data are as they were. `lychd rollback --displace` swaps the Save Point "
+        "in and keeps today's data aside; `--keep-data` runs the old code on today's data.",
+    )
+
+
+def downgrade(home: Home, promotion: Cycle) -> str | None:
+    """None if the old schema is back with every row, else what went wrong."""
+    body = Body.of(home, promotion.generation)
+    saved = home.save_point(promotion.id).stores
+    old, stores = survey(saved, rows=False), home.stores(saved)
+    before = survey(stores)
+    command = body.downgrade(old.revisions(body.codex.phylactery.database))
+    if fault := live.run(body, command, body.codex.phylactery.timeout):
+        return fault
+    return _shortfall(old, before, survey(stores))
+
+
+def _shortfall(old: Survey, before: Survey, after: Survey) -> str | None:
+    if after.schema != old.schema:
+        return "the downgrade did not bring back the old schema"
+    counts = row_counts(before, after)
+    lost = [name for name in old.tables if counts[name][1] < counts[name][0]]
+    return f"the downgrade lost rows of {', '.join(lost)}" if lost else None

@@ -1,0 +1,92 @@
+"""Go back to an earlier generation at the Magus's request."""
+
+from lychd import switching
+from lychd.body import Body
+from lychd.cycle import Outcome, recover, refuse_while_resolving, withdraw_waiting
+from lychd.reactor import way_back
+from lychd.records import Cycle, Data, LocalChange, Repository, now
+from lychd.vessel import Vessel
+from lychd_base.errors import LychdError
+
+
+def lineage(vessel: Vessel) -> list[Cycle]:
+    """The promotions that led to the active generation, newest first."""
+    number, found = vessel.home.active().number, []
+    for cycle in vessel.journal.cycles("promoted"):
+        if cycle.generation == number and cycle.previous:
+            found.append(cycle)
+            number = cycle.previous
+    return found
+
+
+def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") -> Outcome:
+    home = vessel.home
+    with vessel.locked():
+        if (finished := recover(vessel)) and finished.kind == "rollback":
+            return Outcome.of(finished)  # an earlier `rollback` died while it waited
+        refuse_while_resolving(vessel)
+        promotions = _to_undo(vessel, number)
+        if data == "careful":
+            for promotion, way in zip(promotions, way_back.plan(home, promotions), strict=True):
+                if way == "displace":
+                    raise way_back.would_displace(home, promotion)
+        running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
+        cycle = Cycle(
+            id=vessel.journal.next_id(),
+            kind="rollback",
+            previous=running.generation.number,
+            generation=earlier.generation.number,
+            undoes=[promotion.id for promotion in promotions],
+            data=data,
+            migrate=data != "keep" and any(promotion.migrate for promotion in promotions),
+        )
+        for name in (
+            earlier.generation.manifest.sources.keys() & running.generation.manifest.sources
+        ):
+            cycle.repositories[name] = _rewound(vessel, cycle, name, running, earlier)
+        withdraw_waiting(vessel, "The generation that it was made for was rolled back.")
+        return Outcome.of(switching.switch(vessel, cycle))
+
+
+def _to_undo(vessel: Vessel, number: int | None) -> list[Cycle]:
+    home, promotions = vessel.home, lineage(vessel)
+    reachable = []
+    for promotion in promotions:
+        previous = home.generation(promotion.previous or 0)
+        if not (previous.is_sealed() and home.save_point(promotion.id).exists()):
+            break
+        reachable.append(previous.number)
+    if not reachable:
+        raise LychdError(f"There is no generation before {home.active().number} to go back to.")
+    if number is not None and number not in reachable:
+        raise LychdError(
+            f"Generation {home.active().number} cannot go back to generation {number}.",
+            f"Choose from: {', '.join(map(str, reachable))}.",
+        )
+    return promotions[: reachable.index(number or reachable[0]) + 1]
+
+
+def _rewound(vessel: Vessel, cycle: Cycle, name: str, running: Body, earlier: Body) -> Repository:
+    """Local as it will be: the earlier generation's, with edits that no generation has yet."""
+    dream = vessel.home.dream(name)
+    new, old = (body.generation.manifest.sources[name] for body in (running, earlier))
+    frozen, _ = vessel.home.local(name, running.codex).freeze()
+    tip = dream.rebase(new.tip, frozen, old.tip, f"LychD (cycle {cycle.id}, {now()})")
+    after = dream.changes(tip, old.base)
+    if any(change.conflicts for change in after) or not dream.contains(frozen, new.tip):
+        tip, after = old.tip, dream.changes(old.tip, old.base)
+    dream.keep("anchors", frozen, tip)
+    staying = {change.id for change in after}
+    changes = [
+        LocalChange(
+            id=change.id[:12],
+            subject=change.subject,
+            fate="kept" if change.id in staying else "set aside",
+        )
+        for change in dream.changes(frozen, new.base)
+    ]
+    return Repository(
+        base=new.base, running=new.tip, frozen=frozen, target=old.base, tip=tip,
+        base_label=new.label, target_label=old.label, changes=changes,
+        set_aside=f"set-aside/cycle-{cycle.id}" if changes and tip != frozen else "",
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""Making a home, and adding extensions to it."""

@@ -1,0 +1,203 @@
+"""Make a home and its first generation, from a URL or from a checkout that is in use."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lychd import codex as codex_file
+from lychd.body import Body
+from lychd.codex import CORE
+from lychd.forge.build import Familiar, build
+from lychd.home import Home
+from lychd.journal import Journal
+from lychd.setup import detect, environment, repository, template
+from lychd_base import files
+from lychd_base.errors import LychdError
+from lychd_crypt import sorting
+from lychd_crypt.checkout import Checkout
+from lychd_crypt.generation import Source
+
+_MADE = ("crypt", "tomb", "snapshots", "logs", "run")
+
+
+@dataclass(frozen=True)
+class Request:
+    upstream: dict[str, str]  # from the command line
+    checkout: Path | None = None
+    codex: Path | None = None
+    env: Path | None = None
+
+
+@dataclass
+class Made:
+    paths: dict[str, sorting.Kind]
+    settings: detect.Settings
+    undetected: list[str]
+    notes: list[str] = field(default_factory=list)
+
+
+def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
+    given_file = request.codex or home.codex_file
+    text = codex_file.read_text(given_file) if request.codex or given_file.exists() else ""
+    given = codex_file.tables(text, given_file)
+    checkout = _checkout(home, request.checkout) if request.checkout else None
+    old = environment.read(checkout.folder, request.env) if checkout else environment.Environment()
+    given["upstream"] = _upstream(given, request, checkout, given_file)
+    asked = codex_file.validate(given, given_file)
+    if asked.extensions:
+        raise LychdError(
+            f"{given_file} lists extensions.",
+            "Take them out, and use `lychd extension add` afterwards.",
+        )
+
+    with _whole_or_nothing(home):
+        progress("fetching upstream" + (", and reading the checkout" if checkout else ""))
+        imported = repository.bring_in(home, CORE, asked.upstream, checkout, asked.linked)
+        sources = imported.local.folder
+        found = detect.detect(sources, request.checkout, imported.kinds)
+        settings = _combined(found.settings, given)
+        made = Made(imported.kinds, settings, detect.gaps(settings, sources))
+        if checkout:
+            files.write(home.crypt / "adopted-from", str(checkout.folder))
+
+        def write_codex() -> str:
+            return template.merge(text, settings) if text else template.render(settings)
+
+        tip, _ = home.local(CORE, codex_file.parse(write_codex(), given_file)).freeze(
+            "Uncommitted edits"
+        )
+        home.dream(CORE).keep("candidates", tip)
+        source = Source(base=imported.base, tip=tip, label=home.dream(CORE).describe(imported.base))
+
+        def forge() -> Body:
+            body = Body(home, home.generation(1), codex_file.parse(write_codex(), given_file))
+            build(body, {CORE: source}, write_codex(), Familiar(old.python, old.pins))
+            return body
+
+        progress("building generation 1")
+        body = forge()
+        if further := _only_in(old, body):
+            progress(f"adding what only the old environment has: {', '.join(further)}")
+            settings["body"]["requires"] = [*settings["body"].get("requires", []), *further]
+            body = forge()
+        made.notes = [
+            *body.generation.manifest.notes,
+            *_warnings(body, checkout, old, imported.kinds),
+        ]
+
+        home.activate(1)
+        files.write(home.codex_file, write_codex())
+        journal = Journal(staged := files.staging(home.journal_file))
+        journal.set_fact("bases", {CORE: imported.base})
+        journal.set_fact("adopted databases", found.databases)
+        journal.close()
+        files.publish(staged, home.journal_file)  # this is what makes it a home
+    return made
+
+
+def _checkout(home: Home, folder: Path) -> Checkout:
+    checkout = Checkout(folder)
+    if not checkout.is_repository():
+        raise LychdError(
+            f"{folder} is not the top of a git checkout.", "Name the folder that holds `.git`."
+        )
+    if home.root.is_relative_to(folder):
+        raise LychdError("The home cannot be inside the checkout.", "Choose another with --home.")
+    return checkout
+
+
+def _upstream(
+    given: dict[str, Any], request: Request, checkout: Checkout | None, path: Path
+) -> dict[str, str]:
+    """The command line wins over the Codex, and the Codex over the checkout."""
+    codex_file.validate(
+        given | {"upstream": {"url": "-", "branch": "-"}}, path
+    )  # before any network
+    remote: dict[str, str] = checkout.follows() if checkout else {}
+    for layer in (given.get("upstream", {}), request.upstream):
+        if not isinstance(layer, dict):
+            raise LychdError(f"In {path}, `upstream` must be a table.")
+        if layer.keys() & {"branch", "tags"}:
+            remote = {key: value for key, value in remote.items() if key not in ("branch", "tags")}
+        remote |= layer
+    if not remote.get("url"):
+        raise LychdError(
+            f"{checkout.folder} has no remote to follow." if checkout else "No upstream was named.",
+            "Give its URL: `lychd init URL`, with or without --adopt.",
+        )
+    return repository.completed(remote)
+
+
+def _combined(found: detect.Settings, given: dict[str, Any]) -> detect.Settings:
+    if {"url", "also"} & given.get("phylactery", {}).keys():
+        found = found | {"phylactery": {}}  # the operator has said where the data is
+    settings = {table: values | given.get(table, {}) for table, values in found.items()}
+    # What the daemon has beside its code stays with it, whether or not the operator listed it.
+    stores = codex_file.Phylactery(**settings["phylactery"]).stores
+    beside = [name for name in found["body"]["persist"] if name not in stores]
+    settings["body"]["persist"] = [*given.get("body", {}).get("persist", []), *beside]
+    return {"upstream": given["upstream"]} | settings
+
+
+def _only_in(old: environment.Environment, body: Body) -> list[str]:
+    manifest = body.generation.manifest
+    return old.only_here({*manifest.pins, *manifest.projects})
+
+
+def _warnings(
+    body: Body,
+    checkout: Checkout | None,
+    old: environment.Environment,
+    kinds: dict[str, sorting.Kind],
+) -> Iterator[str]:
+    if not checkout:
+        return
+    manifest = body.generation.manifest
+    if not old.folder:
+        yield "No environment was found in the checkout, so versions were chosen anew (see --env)."
+    for name, version in manifest.pins.items():
+        if old.pins.get(name, version) != version:
+            yield f"{name} was {old.pins[name]}; the sources' own requirements give {version}."
+    for name in sorted(old.by_hand.keys() - {*manifest.projects}):
+        yield f"{name} was installed from a folder or URL. Add it with `lychd extension add`."
+    if count := checkout.stashes():
+        yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
+    if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
+        yield f"The checkout has several remotes; LychD follows {body.codex.upstream.url}."
+    for name, kind in kinds.items():
+        path = checkout.folder / name
+        if kind == "code" and sorting.is_settings(path) and sorting.looks_secret(path.read_bytes()):
+            yield f"{name} seems to hold a secret, and is committed as code. See [body.secrets]."
+
+
+@contextmanager
+def _whole_or_nothing(home: Home) -> Iterator[None]:
+    root, existed = home.root, home.root.exists()
+    marker = root / "init-unfinished"
+    if home.journal_file.exists():
+        raise LychdError(f"{root} is a LychD home already.", "Choose another with --home.")
+    ours = {"codex.toml", "data", *((*_MADE, marker.name) if marker.exists() else ())}
+    if existed and any(
+        p.name not in ours and "lychd-partial" not in p.name for p in root.iterdir()
+    ):
+        raise LychdError(f"{root} is not empty.", "Choose a new folder with --home.")
+    root.mkdir(parents=True, exist_ok=True)
+    if not (held := files.lock(marker, wait=False)):
+        raise LychdError(f"Another `lychd init` is at work in {root}.")
+    with held:
+        try:
+            root.chmod(0o700)
+            for name in _MADE:
+                files.remove(root / name)
+            for folder in (home.crypt / "extensions", home.snapshots, home.logs):
+                folder.mkdir(parents=True)
+            yield
+            home.data.mkdir(exist_ok=True)
+        except BaseException:
+            for path in (root / name for name in _MADE) if existed else [root]:
+                files.remove(path)
+            raise
+        finally:
+            marker.unlink(missing_ok=True)

@@ -1,0 +1,138 @@
+"""A throw-away world in the Tomb, laid out like the live one, in which a generation can run."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lychd import persist
+from lychd.body import Body
+from lychd.codex import CORE
+from lychd_base import files
+from lychd_snapshots.copying import copy
+from lychd_tomb import bubblewrap, returns
+from lychd_tomb.job import OUTBOX, Ended, Job, Mount, visible
+from lychd_tomb.watch import watching
+
+
+def private_paths(body: Body) -> list[Path]:
+    """What the Tomb must not see, even where it lies within a system folder such as /usr/local."""
+    home, secrets = body.home, body.codex.body.secrets.values()
+    in_files = [home.root / Path(secret.file).expanduser() for secret in secrets if secret.file]
+    persisted = home.stores(body.codex.linked).values()
+    return [home.root, *body.stores.values(), *persisted, *in_files, *home.adopted()]
+
+
+class Stage:
+    """Copies of `data`, by store, appear at the live paths; what else is persisted is empty."""
+
+    def __init__(self, body: Body, scratch: Path, data: Mapping[str, Path] | None = None) -> None:
+        self.body, self.scratch = body, scratch
+        home, generation = body.home, body.generation
+        self._added = {generation.folder / name for name in generation.added()}
+        places = {home.data}
+        for live in body.stores.values():
+            if not live.is_relative_to(home.data):
+                places.add(live if live.is_dir() else live.parent)  # SQLite writes beside its file
+        outermost = sorted(place for place in places if not places.intersection(place.parents))
+        self._places = {place: scratch / f"place-{n}" for n, place in enumerate(outermost)}
+        self._stand_in(home.data).mkdir(parents=True)
+        for stand_in in self._places.values():
+            stand_in.mkdir(exist_ok=True)
+        self.stores = {name: self._stand_in(live) for name, live in body.stores.items()}
+        for name, stand_in in self.stores.items():
+            stand_in.parent.mkdir(parents=True, exist_ok=True)
+            if data and name in data and data[name].exists():
+                copy(data[name], stand_in, quiet=True)
+        # Whether any job looked at the database or, where there is none, at the other stores.
+        self.opened = False
+        database = body.codex.phylactery.database
+        self._principal = [self.stores[database]] if database else [*self.stores.values()]
+        self._drop_links()
+        persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
+        self._settings = [self._supply(*entry) for entry in body.codex.tomb.files.items()]
+
+    def _stand_in(self, live: Path) -> Path:
+        place = next(place for place in self._places if live.is_relative_to(place))
+        return self._places[place] / live.relative_to(place)
+
+    def _supply(self, name: str, text: str) -> Mount | None:
+        live = self.body.home.data / name
+        if any(map(live.is_relative_to, self._places)):
+            path, mount = self._stand_in(live), None
+        else:
+            path = self.scratch / f"file-{files.digest(name)}"
+            mount = Mount(path, live)
+        files.remove(path)
+        files.write(path, text)
+        path.chmod(0o644)
+        return mount
+
+    def _drop_links(self) -> None:
+        for stand_in in self._places.values():
+            returns.drop_outward_links(stand_in)
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        within: str = CORE,
+        tests: bool = False,
+        variables: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> tuple[Ended, Path]:
+        """Run in a fresh copy of one repository's folder. Also returns the job's outbox."""
+        body, generation = self.body, self.body.generation
+        env, folder = generation.test_env if tests else generation.env, body.folder(within)
+        run = Path(tempfile.mkdtemp(dir=self.scratch))
+        (run / "out").mkdir()
+        sources = []
+        for name in generation.manifest.sources:
+            tree, spare = body.folder(name), run / "sources" / name
+            if name == within or any(path.is_relative_to(tree) for path in self._added):
+                self._copy_sealed(tree, spare)
+                sources.append(Mount(spare, tree, True))
+            else:
+                sources += visible(tree)
+        mounts = [
+            *visible(env),
+            *sources,
+            Mount(run / "out", OUTBOX, True),
+            *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
+            *filter(None, self._settings),
+        ]  # fmt: skip
+        job = Job(
+            generation.manifest.python,
+            generation.manifest.python_prefix,
+            argv,
+            folder,
+            timeout or body.codex.tomb.timeout,
+            mounts,
+            body.variables(env) | body.codex.tomb.env | dict(variables or {}),
+            body.codex.body.test_services if tests else (),
+            private_paths(body),
+        )
+        absent = [path for path in self._principal if not path.exists()]
+        folders = [path for path in self._principal if path.is_dir()]
+        inner = [entry for path in folders for entry in path.iterdir() if entry.is_dir()][:1000]
+        with watching([*self._principal, *inner]) as was_opened:
+            ended = bubblewrap.run(job)
+            self.opened |= was_opened() or any(path.exists() for path in absent)
+        self._drop_links()
+        files.remove(run / "sources")
+        return ended, run / "out"
+
+    def _copy_sealed(self, folder: Path, target: Path) -> None:
+        """What a live body added among its sources is data, and may be secret: leave it out."""
+        body, generation = self.body, self.body.generation
+        linked = {generation.src / name: body.home.data / name for name in body.codex.linked}
+        left_out = self._added | linked.keys()
+
+        def ignore(parent: str, names: list[str]) -> list[str]:
+            return [name for name in names if Path(parent, name) in left_out]
+
+        shutil.copytree(folder, target, symlinks=True, ignore=ignore)
+        for path, live in linked.items():
+            if path.is_relative_to(folder) and path.parent.resolve() == path.parent:
+                (target / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+                (target / path.relative_to(folder)).symlink_to(live)

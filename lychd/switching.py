@@ -1,0 +1,78 @@
+"""The Vessel's part in a switch: decide it, hand it to the Reactor, and settle afterwards."""
+
+from lychd import persist
+from lychd.body import Body
+from lychd.reactor import client, handover
+from lychd.reactor.intents import Intent
+from lychd.records import Cycle
+from lychd.vessel import Vessel
+from lychd_base.errors import LychdError
+
+
+def promote(vessel: Vessel, cycle: Cycle, consent: str) -> Cycle:
+    rehearsal = cycle.rehearsal
+    assert rehearsal
+    cycle.migrate = rehearsal.migrates or not rehearsal.data_checked or not vessel.has_started
+    return switch(vessel, cycle, consent)
+
+
+def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
+    """Record consent and the intent in one write: from then on the switch runs to its end."""
+    journal, body = vessel.journal, Body.of(vessel.home, cycle.generation)
+    if not body.codex.body.processes:
+        raise LychdError(
+            "The Codex does not say how to run the body.",
+            f"Set `run` under [body] in {vessel.home.codex_file}.",
+        )
+    if not vessel.has_started:
+        cycle.handover = handover.plan(body, journal)
+    cycle.state, cycle.consent, cycle.step = "switching", consent, ""
+    with journal.together():
+        journal.save(cycle)
+        journal.set_fact(
+            "last generation", max(cycle.generation or 0, journal.fact("last generation") or 0)
+        )
+        client.post(journal, Intent(kind="INTENT_RESTART_VESSEL", cycle=cycle.id))
+    return see_through(vessel, cycle, must_settle=False)
+
+
+def see_through(vessel: Vessel, cycle: Cycle, *, must_settle: bool) -> Cycle:
+    """Wait for the end of a switch, whoever began it, and settle."""
+    journal = vessel.journal
+    if cycle.state in ("switching", "stuck"):
+        intent = Intent(kind="INTENT_RESTART_VESSEL", cycle=cycle.id)
+        posted = (n for n, text in journal.unanswered() if text == intent.model_dump_json())
+        client.wait(
+            vessel.home, journal, next(posted, 0) or client.post(journal, intent), vessel.progress
+        )
+        cycle = journal.cycle(cycle.id)
+    try:
+        _settle(vessel, cycle)
+    except LychdError as error:
+        if must_settle:
+            raise
+        cycle.notes.append(f"Local has not caught up yet: {error.message} {error.hint}")
+    return cycle
+
+
+def _settle(vessel: Vessel, cycle: Cycle) -> None:
+    home, switched = vessel.home, cycle.state != "rolled-back"
+    for name, repo in cycle.repositories.items() if switched else ():
+        if repo.moves or repo.tip != repo.frozen:
+            local = home.local(name, Body.of(home).codex)
+            if local.become(repo.base, repo.frozen, repo.target, repo.tip, repo.set_aside):
+                cycle.notes.append(
+                    f"Later edits in {local.folder} conflict; edit the marked lines."
+                )
+    retired = cycle.previous if switched else cycle.generation
+    if retired and (strays := persist.keep_strays(home, home.generation(retired))):
+        cycle.notes.append(
+            f"The body wrote {len(strays)} file(s) inside generation {retired}; "
+            f"they are kept in {home.kept(retired)}."
+        )
+    cycle.settled = True
+    with vessel.journal.together():
+        if switched:
+            vessel.set_bases({name: repo.target for name, repo in cycle.repositories.items()})
+        vessel.journal.save(cycle)
+        vessel.journal.log(cycle.id, cycle.state, f"generation {home.active().number} is active")

@@ -1,0 +1,45 @@
+"""Verification: everything that the Tomb can tell about a candidate, all at once."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lychd.body import Body
+from lychd.records import Rehearsal, Suite
+from lychd.verify import suites
+from lychd.verify.rehearsal import rehearse
+
+
+def verify(
+    candidate: Body, running: Body, data: Mapping[str, Path]
+) -> tuple[list[Suite], Rehearsal]:
+    remembered = suites.recall(running)
+    old_names = suites.names(running)
+    # The rehearsal mostly waits, so it has a worker to itself.
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
+    try:
+        rehearsal = pool.submit(rehearse, candidate, running, data)
+        new = {name: pool.submit(suites.run, candidate, name) for name in suites.names(candidate)}
+        old = {
+            name: pool.submit(suites.run, running, name)
+            for name in new
+            if name in old_names and name not in remembered
+        }
+        known = candidate.codex.known_failures
+        for name, run in new.items():
+            # Blame is decided afresh, since tests also start failing as time passes.
+            if (
+                name in old_names
+                and name not in old
+                and run.result().failed - {*known.get(name, [])}
+            ):
+                old[name] = pool.submit(suites.run, running, name)
+        after = {name: run.result() for name, run in new.items()}
+        before = remembered | {name: run.result().outcomes for name, run in old.items()}
+        suites.remember(running, before)
+        suites.remember(candidate, {name: run.outcomes for name, run in after.items()})
+        judged = [suites.judge(n, after[n], before.get(n, {}), known.get(n, [])) for n in after]
+        return judged, rehearsal.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,137 @@
+"""Run a test suite, or an extension's import check, and say which failures the update caused."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lychd.body import Body
+from lychd.codex import CORE, Extension
+from lychd.forge.project import Project
+from lychd.records import Suite
+from lychd.stage import Stage
+from lychd_base import files
+from lychd_tomb import returns
+from lychd_tomb.inside.launch import shell
+from lychd_tomb.job import INSIDE, OUTBOX, program
+
+IMPORTS = ":imports"
+WHOLE = "(the whole run)"  # stands for a command that does not report test by test
+NO_TESTS = 5  # pytest's exit status
+TRACES_KEPT = 20
+_NOT_MODULES = re.compile(
+    r"(^|/)(tests?|testing|docs?|examples?|scripts|build|migrations|benchmarks?)/|"
+    r"(^|/)(test_[^/]*|[^/]*_test|tests?|conftest|setup|noxfile|hatch_build|__main__)\.py$"
+)
+
+Outcome = Literal["passed", "skipped", "failed"]
+Outcomes = dict[str, Outcome]
+
+
+@dataclass(frozen=True)
+class Line:
+    test: str
+    outcome: Outcome
+    trace: str
+
+
+@dataclass
+class Run:
+    outcomes: Outcomes = field(default_factory=dict)
+    traces: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> set[str]:
+        return {test for test, outcome in self.outcomes.items() if outcome == "failed"}
+
+    def add(self, line: Line) -> None:
+        if self.outcomes.get(line.test) != "failed":  # a test reports again for its teardown
+            self.outcomes[line.test], self.traces[line.test] = line.outcome, line.trace
+
+
+def names(body: Body) -> list[str]:
+    extensions = [name for name in body.generation.manifest.sources if name != CORE]
+    return [CORE, *extensions, *(name + IMPORTS for name in extensions)]
+
+
+def _command(body: Body, name: str) -> str:
+    return (
+        body.codex.body.test if name == CORE else body.codex.extensions.get(name, Extension()).test
+    )
+
+
+def run(body: Body, name: str) -> Run:
+    result, report = Run(), str(OUTBOX / "report")
+    repository = name.removesuffix(IMPORTS)
+    modules = _modules(body, repository) if name != repository else {}
+    if not (modules or (name == repository and _command(body, name))):
+        return result
+    with body.home.scratch() as scratch:
+        stage = Stage(body, scratch)
+        if modules:
+            python = body.generation.env / "bin/python"
+            ended, out = stage.run([python, *program("imports"), report, json.dumps(modules)])
+        else:
+            paths = filter(None, [body.codex.body.env.get("PYTHONPATH"), str(INSIDE / "plugin")])
+            plugin = {"PYTHONPATH": ":".join(paths), "PYTEST_PLUGINS": "lychd_report"}
+            argv, variables = shell(_command(body, name)), plugin | {"LYCHD_REPORT": report}
+            ended, out = stage.run(argv, within=name, tests=True, variables=variables)
+        reports = (out / "report").exists()
+        for line in returns.read_lines(out / "report", Line):
+            result.add(line)
+    explained = ended.code == 0 or (ended.code == 1 and result.failed)
+    if modules.keys() - result.outcomes.keys() or not (
+        explained or (reports and ended.code == NO_TESTS)
+    ):
+        result.add(Line(WHOLE, "failed", f"{ended.output}\n(exit status {ended.code})"))
+    elif not reports:
+        result.add(Line(WHOLE, "passed", ""))
+    return result
+
+
+def _modules(body: Body, extension: str) -> dict[str, str]:
+    folder = body.folder(extension)
+    root, found = Project(folder).import_root, {}
+    for name, _ in files.walk(folder):
+        path = folder / name
+        if name.endswith(".py") and not _NOT_MODULES.search(name) and path.is_relative_to(root):
+            parts = [
+                part for part in path.relative_to(root).with_suffix("").parts if part != "__init__"
+            ]
+            if parts and not any("." in part for part in parts):
+                found[".".join(parts)] = str(path)
+    return found
+
+
+def judge(name: str, run: Run, before: Outcomes, known: Collection[str]) -> Suite:
+    outcomes = list(run.outcomes.values())
+    suite = Suite(name=name, passed=outcomes.count("passed"), skipped=outcomes.count("skipped"))
+    # A failure that stands for many tests is the update's doing if any of them used to pass.
+    passed_before = [test for test, outcome in before.items() if outcome == "passed"]
+    for test in sorted(run.failed):
+        prefix = ("" if test == WHOLE else f"{test}::", f"{test}/")
+        if test in known:
+            suite.known.append(test)
+        elif before.get(test) == "failed":
+            suite.failed_before.append(test)
+        elif before.get(test) == "passed" or (
+            test not in before and any(other.startswith(prefix) for other in passed_before)
+        ):
+            suite.broken.append(test)
+        else:
+            suite.failed_new.append(test)
+    if WHOLE not in suite.failures:
+        gone = (test for test in passed_before if run.outcomes.get(test, "skipped") == "skipped")
+        suite.vanished = [test for test in gone if test != WHOLE or not suite.passed]
+    suite.traces = {test: run.traces[test] for test in suite.failures[:TRACES_KEPT]}
+    return suite
+
+
+def recall(body: Body) -> dict[str, Outcomes]:
+    path = body.generation.test_results
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
+def remember(body: Body, results: dict[str, Outcomes]) -> None:
+    files.write(body.generation.test_results, json.dumps(results))

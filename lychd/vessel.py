@@ -1,0 +1,49 @@
+"""The Vessel: an open home, with its journal and the lock that lets one command change it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from lychd.home import Home
+from lychd.journal import Journal
+from lychd_base import files
+from lychd_base.errors import LychdError
+
+
+class Busy(LychdError):
+    pass
+
+
+class Vessel:
+    def __init__(self, home: Home, progress: Callable[[str], None] = lambda text: None) -> None:
+        if not home.journal_file.exists():
+            raise LychdError(
+                f"There is no LychD home at {home.root}.",
+                "Make one with `lychd init URL` or `lychd init --adopt CHECKOUT`, or pass --home.",
+            )
+        self.home, self.progress = home, progress
+        self.journal = Journal(home.journal_file)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The kernel holds the lock for the process, so none is ever left stale."""
+        if not (held := files.lock(self.home.control / "vessel.lock", wait=False)):
+            raise Busy(
+                f"Another lychd command is at work in {self.home.root}.",
+                "Wait for it; `lychd status` shows how far it is. Nothing was changed.",
+            )
+        with held:
+            files.remove(self.home.tomb)  # whatever a killed command left
+            yield
+
+    @property
+    def bases(self) -> dict[str, str]:
+        """For each repository, the upstream commit on which Local stands."""
+        return dict(self.journal.fact("bases"))
+
+    def set_bases(self, bases: dict[str, str]) -> None:
+        self.journal.set_fact("bases", self.bases | bases)
+
+    @property
+    def has_started(self) -> bool:
+        """Whether the body has ever been healthy here. Until then no data has moved in."""
+        return bool(self.journal.fact("started"))
