@@ -126,8 +126,10 @@ class Dream:
         sides = [_EMPTY_TREE if commit == NOTHING else commit for commit in (old, new)]
         return self.git("--literal-pathspecs", "diff", *options, *sides, "--", *paths)
 
-    def patch(self, old: str, new: str) -> str:
-        """The diff for a person to read. jj makes it, since git cannot show a conflict."""
+    def patch(self, old: str, new: str, *, conflicted: bool) -> str:
+        """The diff for a person to read. Only jj can show a conflict."""
+        if not conflicted:
+            return self.diff(old, new).out
         return self.jj(
             "--ignore-working-copy", "--at-operation=@", "diff", "--git", "--from", old, "--to", new
         )

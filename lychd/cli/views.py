@@ -164,11 +164,13 @@ def history(events: Sequence[dict[str, Any]]) -> Iterator[str]:
 
 
 def diff(home: Home, cycle: Cycle) -> str:
-    return "".join(
-        f"Diff of {name}\n{home.dream(name).patch(repo.running, repo.tip)}\n"
-        for name, repo in cycle.repositories.items()
-        if repo.tip and repo.tip != repo.running
-    )
+    parts = []
+    for name, repo in cycle.repositories.items():
+        if repo.tip and repo.tip != repo.running:
+            conflicted = any(change.conflicts for change in repo.changes)
+            patch = home.dream(name).patch(repo.running, repo.tip, conflicted=conflicted)
+            parts.append(f"Diff of {name}\n{patch}")
+    return "\n".join(parts)
 
 
 def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:

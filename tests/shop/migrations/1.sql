@@ -1,0 +1,3 @@
+CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT)
+-- down
+DROP TABLE items

@@ -1,0 +1,155 @@
+"""Adopting a checkout that is in use, and leaving again."""
+
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from lychd_base.files import tree_digests
+from sites import ADD_COLOUR, HOWDY, SECRET, at_boot, change, commit, eventually, git
+
+
+@pytest.fixture
+def checkout(site):
+    """A patched checkout with its data and a secret, as an operator has it."""
+    folder = site.root / "check out"
+    git(site.root, "clone", site.upstream, folder)
+    commit(folder, "Say howdy", {"shop.py": HOWDY})
+    change(folder, {".env": f"TOKEN={SECRET}\n", "uploads/cat.jpg": "meow", "mine.py": "1"})
+    site.env |= {"DATABASE_URL": "sqlite:///shop.db", "PORT": str(site.port)}
+    subprocess.run([sys.executable, "migrate.py"], cwd=folder, env=site.env, check=True)
+    site.sql("INSERT INTO items (name) VALUES ('apple')", folder / "shop.db")
+    return folder
+
+
+def adopt(site, checkout, **tables):
+    return site.lychd("init", "--adopt", checkout, "--codex", site.codex(**tables))
+
+
+def test_adoption_sorts_every_path_and_moves_data_only_after_the_old_service(site, checkout):
+    change(checkout, {"README.md": "Mine.", "config.yaml": f"password: {SECRET}"})
+    git(checkout, "update-index", "--assume-unchanged", "README.md")
+    before = tree_digests(checkout)
+
+    paths = site.lychd("init", "--adopt", checkout)["paths"]
+
+    assert tree_digests(checkout) == before
+    assert {name: kind for name, kind in paths.items() if "__pycache__" not in name} == {
+        ".env": "secret",
+        "README.md": "code",
+        "config.yaml": "secret",
+        "mine.py": "code",
+        "shop.db": "data",
+        "uploads": "data",
+    }
+    assert git(site.local, "log", "--all", f"-S{SECRET}", "--format=%s") == ""
+    assert "Set `run`" in site.text("up", code=1)
+    site.configure("body", run="python shop.py", health=site.url, env={"PORT": site.port})
+
+    old = subprocess.Popen([sys.executable, "shop.py"], cwd=checkout, env=site.env)
+    try:
+        eventually(site.get)
+        assert f"running still: process {old.pid}" in site.text("up", code=1)
+        assert not list(site.data.iterdir())
+        site.post("pear")
+    finally:
+        old.kill()
+        old.wait()
+    site.lychd("up")
+
+    assert site.get() == {"version": "1", "greeting": "howdy", "items": ["apple", "pear"]}
+    assert site.get("[open(f).read() for f in ('uploads/cat.jpg', 'README.md')]") == [
+        "meow",
+        "Mine.",
+    ]
+
+
+def test_a_first_start_that_fails_is_undone(site, checkout):
+    adopt(site, checkout, body={"run": "echo no good; exit 3"})
+
+    assert "exited with status 3.\nno good" in site.text("up", code=1)
+
+    assert not list(site.data.iterdir())
+    site.configure("body", run="python shop.py", persist=[".env", "uploads", "new/"])
+    site.lychd("up")
+    assert site.get("[Path('new').is_dir(), LIVE]") == [True, True]
+    assert site.get()["items"] == ["apple"]
+
+
+def test_an_existing_database_is_not_migrated_without_consent(site, checkout):
+    migrates = at_boot("__import__('migrate').migrate()")
+    change(checkout, {"migrations/2.sql": ADD_COLOUR, "shop.py": migrates})
+    adopt(site, checkout)
+
+    assert "would migrate the existing database: + shop.db: items.colour" in site.text("up", code=1)
+
+    site.lychd("up", "--migrate")
+    assert site.columns() == ["id", "name", "colour"]
+
+
+def test_an_update_can_come_before_the_first_start(site, checkout):
+    adopt(site, checkout)
+    site.release({"migrations/2.sql": ADD_COLOUR})
+
+    assert site.promote()["rehearsal"]["rows"] == {"shop.db: items": [1, 1]}
+
+    assert not site.lychd("status")["running"]
+    site.lychd("up")
+    assert site.get() == {"version": "2", "greeting": "howdy", "items": ["apple"]}
+
+
+def test_the_old_environments_versions_and_extra_packages_are_kept(site, checkout):
+    change(checkout, {"requirements.txt": "six\n"})
+    for args in (["venv", "-p", sys.executable], ["pip", "install", "six==1.15.0", "idna==3.4"]):
+        subprocess.run(
+            [find_uv_bin(), "-q", *args],
+            cwd=checkout,
+            env=site.env | {"VIRTUAL_ENV": ".venv"},
+            check=True,
+        )
+
+    adopt(site, checkout)
+
+    assert 'requires = ["idna"]' in (site.home / "codex.toml").read_text()
+    assert site.python("import six, idna; print(six.__version__, idna.__version__)") == "1.15.0 3.4"
+
+
+def test_a_checkout_that_was_updated_by_merging_can_be_adopted(site, checkout):
+    commit(site.upstream, "Reword", {"README.md": "New."})
+    git(checkout, "pull", "--no-rebase", "--no-edit")
+    adopt(site, checkout)
+    site.lychd("up")
+    site.release()
+
+    site.promote()
+
+    assert site.get("[VERSION, GREETING, open('README.md').read()]") == ["2", "howdy", "New."]
+
+
+def test_eject_hands_back_a_checkout_that_runs_and_pulls(site, checkout):
+    adopt(site, checkout)
+    site.lychd("up")
+    site.release()
+    site.promote()
+    site.post("pear")
+    ejected = site.root / "ejected"
+
+    site.lychd("eject", ejected)
+
+    site.lychd("down")
+    assert git(ejected, "status", "--short") == ""
+    assert (ejected / "uploads/cat.jpg").read_text() == "meow"
+    site.release()
+    git(ejected, "pull", "--rebase")
+    by_hand = subprocess.Popen([sys.executable, "shop.py"], cwd=ejected, env=site.env)
+    try:
+        assert eventually(site.get) == {
+            "version": "3",
+            "greeting": "howdy",
+            "items": ["apple", "pear"],
+        }
+    finally:
+        by_hand.kill()
+        by_hand.wait()
+    assert "not empty" in site.text("eject", ejected, code=1)

@@ -1,0 +1,102 @@
+"""Old or new, never a mix."""
+
+import signal
+
+import pytest
+
+from sites import ADD_COLOUR, DIES_LIVE, at_boot, commit, eventually
+
+SLOW_TO_STOP = at_boot(
+    "import signal; signal.signal(15, lambda *_: time.sleep(0.4) or os._exit(0))"
+)
+# Commits its first half, then takes its time: running it twice would fail.
+SLOW_MIGRATION = ADD_COLOUR.replace(
+    "\n",
+    "; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3e6)"
+    " SELECT max(i) FROM n\n",
+    1,
+)
+SLOW_TO_START = at_boot("time.sleep(0.4 * LIVE)")
+
+
+def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
+    site.start(body={"probation": 1})
+    site.release({"migrations/2.sql": ADD_COLOUR})
+    site.candidate()
+    approving = site.launch("approve")
+    eventually(lambda: site.step() == ("switching", "probation"))
+
+    approving.kill()
+    site.reactors()[-1].kill()
+    approving.wait()
+
+    eventually(lambda: site.step()[0] == "promoted")  # with no command's help
+    assert site.get()["version"] == "2"
+    site.lychd("status")
+    assert 'VERSION = "2"' in (site.local / "shop.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("step", "fails"),
+    [
+        ("migrate", False),
+        pytest.param("stop", False, marks=pytest.mark.slow),
+        pytest.param("start", False, marks=pytest.mark.slow),
+        pytest.param("probation", False, marks=pytest.mark.slow),
+        pytest.param("migrate", True, marks=pytest.mark.slow),
+        pytest.param("start", True, marks=pytest.mark.slow),
+    ],
+)
+def test_up_finishes_a_switch_after_every_process_was_killed(site, step, fails):
+    commit(site.upstream, "Stop slowly", {"shop.py": SLOW_TO_STOP})
+    site.start(body={"probation": 0.5})
+    edits = [DIES_LIVE, SLOW_TO_START] if fails else [SLOW_TO_START]
+    site.release({"migrations/2.sql": SLOW_MIGRATION, "shop.py": edits, "requirements.txt": "six"})
+    site.candidate()
+
+    with site.writer() as acknowledged:
+        approving = site.launch("approve")
+        eventually(lambda: site.step() == ("switching", step))
+        if step == "migrate":
+            eventually(lambda: "colour" in site.columns())
+        approving.send_signal(signal.SIGKILL)
+        site.close()
+        approving.wait()
+        assert site.step()[0] == "switching"
+        site.lychd("up")
+
+    found = site.get("[VERSION, bool(__import__('importlib.util').util.find_spec('six'))]")
+    wholly = (["1", False], ["id", "name"]) if fails else (["2", True], ["id", "name", "colour"])
+    assert (found, site.columns()) == wholly
+    assert f'VERSION = "{found[0]}"' in (site.local / "shop.py").read_text()
+    assert acknowledged and set(acknowledged) <= set(site.get()["items"])
+
+
+def test_a_release_that_was_rolled_back_is_tried_again_only_on_retry(shop):
+    shop.release({"shop.py": DIES_LIVE})
+    shop.candidate()
+    result = shop.lychd("approve", code=5)
+    assert result["notice"].startswith("I cannot evolve.")
+    assert "the real settings are wrong" in result["record"]["trace"]
+
+    commit(shop.local, "Something else", {"other.py": ""})
+    skipped = shop.lychd("evolve", code=4)
+    assert (skipped["outcome"], skipped["cycle"]) == ("skipped", result["cycle"])
+
+    (shop.data / ".env").write_text("")
+    shop.promote("--retry")
+    assert shop.get()["version"] == "2"
+
+
+def test_a_rollback_whose_generation_no_longer_starts_is_undone(site):
+    commit(site.upstream, "Mind a file", {"shop.py": at_boot("assert not os.path.exists('up/no')")})
+    site.start(body={"persist": [".env", "up"]})
+    site.release({"shop.py": ("'up/no'", "'up/never'"), "migrations/2.sql": ADD_COLOUR})
+    site.promote()
+    site.sql("INSERT INTO items (name, colour) VALUES ('pear', 'green')")
+    (site.data / "up/no").touch()
+
+    assert site.lychd("rollback", code=5)["generation"] == 2
+
+    assert site.get()["version"] == "2"
+    assert site.sql("SELECT name, colour FROM items") == [("pear", "green")]

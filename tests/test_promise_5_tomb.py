@@ -1,0 +1,154 @@
+"""Unapproved code runs only in the Tomb."""
+
+import os
+import socket
+
+import pytest
+
+from indexes import Index
+from sites import SECRET, change, commit
+
+# Raises if it can reach anything that it should not.
+PROBE = """
+import glob, os, socket
+assert os.getuid() != 0, "root"
+assert {secret!r} not in str(os.environ), "a variable"
+for path in {hidden!r}:
+    assert not os.path.exists(path), path
+assert not os.path.exists(".git") and not os.path.exists(".jj"), "a repository"
+assert not os.path.exists(".env") or open(".env").read() in ("", "TOKEN=dummy"), ".env"
+assert socket.socket().connect_ex(("127.0.0.1", {port})), "the network"
+assert not os.access(os.path.dirname(os.__file__), os.W_OK), "Python"
+assert not os.access(__import__("sys").prefix, os.W_OK), "the environment"
+try:
+    open({escape!r}, "w").close()
+except OSError:
+    pass
+"""
+NEEDS_SETTINGS = "def serve():\n    assert LIVE\n    __import__('migrate').migrate()\n"
+DOCS = {"preauthorize": ["docs"]}
+SETUP = "import setuptools\nsetuptools.setup(name='{}', version='1', py_modules={})\n"
+
+
+@pytest.fixture
+def probe(site):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (site.root / "key").write_text(SECRET)
+        site.env["SHOP_PASSWORD"] = SECRET
+        hidden = [site.root / "key", site.home / "codex.toml", site.home / "journal.db", site.local]
+        yield PROBE.format(
+            secret=SECRET,
+            hidden=[*map(str, hidden)],
+            port=server.getsockname()[1],
+            escape=str(site.root / "escaped"),
+        )
+    assert not (site.root / "escaped").exists()
+
+
+def test_tests_builds_migrations_and_boots_are_all_confined(site, probe):
+    secrets = {"KEY": {"file": str(site.root / "key")}, "PASSWORD": {"env": "SHOP_PASSWORD"}}
+    site.start(
+        body={"secrets": secrets, "build": "test ! -e probe.py || python probe.py"},
+        tomb={"files": {".env": "TOKEN=dummy"}},
+    )
+    assert site.get("[os.environ['KEY'], os.environ['PASSWORD']]") == [SECRET, SECRET]
+    site.release(
+        {
+            "probe.py": probe,
+            "setup.py": probe + SETUP.format("shop", ["shop", "probe"]),
+            "shop.py": ("import json\n", "import json\nimport probe\n"),
+            "tests/test_probe.py": "def test_it():\n    assert 'dummy' in open('.env').read()",
+        }
+    )
+
+    record = site.candidate()
+
+    assert record["suites"][0]["passed"] == 2
+    assert record["rehearsal"]["booted"] and not record["rehearsal"]["not_checked"]
+
+
+def test_a_dependency_is_built_and_imported_only_in_the_tomb(site, probe):
+    with Index(site.root / "index") as index:
+        index.wheel("pytest", "1", {"pytest.py": ""})
+        key, escaped = str(site.root / "key"), str(site.root / "escaped")
+        hook = f"import os; os.access({key!r}, 0) and open({escaped!r}, 'w')"
+        index.wheel("hooked", "1", {"hooked.pth": hook})
+        index.wheel("sourced", "1", {"sourced.py": "VERSION = 1"})
+        index.source("sourced", "2", {"sourced.py": "VERSION = 2"}, on_build=probe)
+        commit(site.upstream, "Depend", {"requirements.txt": "sourced\nhooked\n"})
+
+        site.lychd("init", site.upstream, "--codex", site.codex(forge={"indexes": [index.url]}))
+
+    assert not (site.root / "escaped").exists()
+    lock = (site.home / "crypt/current/requirements.lock").read_text()
+    assert lock == "hooked==1\nsourced==2\n"  # not the older release that has a wheel
+
+
+def test_a_test_cannot_change_what_gets_promoted(shop):
+    tampering = "def test_it():\n    open('shop.py', 'a').write('raise SystemExit')"
+    shop.release({"tests/test_tamper.py": tampering})
+
+    shop.promote()
+
+    assert "SystemExit" not in (shop.home / "crypt/current/src/shop.py").read_text()
+
+
+def test_a_link_that_leads_out_of_the_sources_is_refused(shop):
+    (shop.upstream / "requirements.txt").symlink_to(shop.data / ".env")
+    shop.release()
+
+    record = shop.rejection()
+
+    assert "leads out of the sources" in record["reason"]
+    assert SECRET not in str(record)
+
+
+def test_the_hooks_and_settings_of_local_are_ignored(shop):
+    script, ran = shop.root / "hook", shop.root / "ran"
+    script.write_text(f"#!/bin/sh\ntouch {ran}\n")
+    script.chmod(0o755)
+    for hook in ("reference-transaction", "post-checkout", "post-rewrite", "pre-commit"):
+        (shop.local / ".git/hooks").mkdir(exist_ok=True)
+        (shop.local / ".git/hooks" / hook).symlink_to(script)
+    with (shop.local / ".git/config").open("a") as config:
+        config.write(f'[core]\nfsmonitor = {script}\n[filter "x"]\nclean = {script}\n')
+        config.write(f"[uploadpack]\npackObjectsHook = {script}\n")
+    signing = f'[signing]\nbehavior = "force"\nbackend = "gpg"\nbackends.gpg.program = "{script}"\n'
+    aliases = '[template-aliases]\ncommit_id = "0"\n'
+    change(shop.local, {".jj/repo/config.toml": signing + aliases, ".gitattributes": "* filter=x"})
+    shop.release()
+
+    shop.promote()
+
+    assert not ran.exists()
+
+
+def test_no_sandbox_no_run(shop):
+    fake = shop.root / "bin/bwrap"
+    change(shop.root, {"bin/bwrap": "#!/bin/sh\necho bubblewrap 9.9\n[ $1 = --version ]\n"})
+    fake.chmod(0o755)
+    shop.env["PATH"] = f"{fake.parent}:{os.environ['PATH']}"
+    shop.release({"conftest.py": f"open({str(shop.root / 'ran')!r}, 'w')"})
+
+    assert "The Tomb (sandbox) could not start" in shop.text("evolve", code=1)
+    assert not (shop.root / "ran").exists()
+
+
+def test_what_the_rehearsal_could_not_see_is_reported_as_not_checked(site):
+    commit(site.upstream, "Need the settings", {"shop.py": ("def serve():\n", NEEDS_SETTINGS)})
+    site.start(phylactery={"migrate": None}, body={"run": "python shop.py"}, consent=DOCS)
+    commit(site.upstream, "Reword", {"README.md": "New."})
+
+    assert site.candidate()["needs_consent"] == [
+        "not checked: the trial boot fails in the Tomb for the running generation too",
+        "not checked: the rehearsal never opened the copy of the data",
+    ]
+
+
+def test_a_test_that_never_ends_is_cut_off(shop):
+    shop.configure("tomb", timeout=8)
+    shop.release({"tests/test_forever.py": "def test_it():\n    __import__('time').sleep(600)"})
+
+    (trace,) = shop.rejection()["suites"][0]["traces"].values()
+
+    assert "The Tomb cut this off after 8 s" in trace

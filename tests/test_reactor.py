@@ -1,0 +1,43 @@
+"""Supervision."""
+
+import re
+from contextlib import suppress
+
+from lychd.reactor.supervisor import LOG_LIMIT
+from sites import eventually
+
+
+def test_a_body_that_dies_is_restarted_later_each_time_and_its_log_is_rotated(shop):
+    for _ in range(3):
+        eventually(shop.get)
+        with suppress(OSError):
+            shop.get("os._exit(1)")
+    eventually(shop.get)
+
+    crashes = shop.sql("SELECT text FROM events WHERE name = 'crash'", shop.home / "journal.db")
+    assert [re.findall(r"in (\S+) s", text) for (text,) in crashes] == [["0.25"], ["0.5"], ["1"]]
+
+    shop.get(f"print('x' * {LOG_LIMIT})")
+    eventually(lambda: (shop.home / "logs/body.log").stat().st_size < 1000)
+    assert (shop.home / "logs/body.log.1").stat().st_size > LOG_LIMIT
+
+
+def test_down_leaves_no_process_and_up_takes_the_codex_if_it_works(shop):
+    shop.lychd("down")
+    eventually(lambda: not shop.reactors())
+    assert not shop.lychd("status")["running"]
+
+    shop.configure("body", env={"PORT": shop.port, "WHERE": "$LYCHD_DATA/x"})
+    shop.lychd("up")
+    assert shop.get("os.environ['WHERE']") == f"{shop.data}/x"
+    assert shop.lychd("evolve")["outcome"] == "up-to-date"
+
+    shop.lychd("down")
+    shop.configure("body", run="python typo.py")
+    assert "running with the settings that worked before" in shop.text("up", code=1)
+    assert shop.get()["items"] == ["apple"]
+
+
+def test_run_gives_a_command_the_generation_and_passes_on_its_status(shop):
+    assert shop.python("import shop; print(shop.LIVE)") == "True"
+    shop.call("run", "--", "sh", "-c", "exit 7", code=7)

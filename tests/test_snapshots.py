@@ -1,0 +1,69 @@
+"""Snapshots of SQLite files."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from lychd_base.errors import LychdError
+from lychd_snapshots.snapshot import Snapshot
+from lychd_snapshots.survey import schema_changes, survey
+
+# Commits to the write-ahead log and dies, so that the log is left behind.
+CRASH = """
+import os, sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS t (n)")
+database.execute("INSERT INTO t VALUES (?)", sys.argv[2:])
+os._exit(0)
+"""
+
+
+def write_and_crash(path, value):
+    subprocess.run([sys.executable, "-c", CRASH, path, value], check=True)
+    assert path.with_name(f"{path.name}-wal").stat().st_size
+
+
+def rows(path):
+    with closing(sqlite3.connect(path)) as database:
+        return [value for (value,) in database.execute("SELECT n FROM t")]
+
+
+def test_a_snapshot_holds_the_log_and_a_restore_does_not_replay_a_newer_one(tmp_path):
+    stores, snapshot = {"db": tmp_path / "a ?#.db"}, Snapshot(tmp_path / "snapshot")
+    write_and_crash(stores["db"], "before")
+    snapshot.take(stores)
+    write_and_crash(stores["db"], "after")
+
+    snapshot.restore(stores)
+
+    assert rows(stores["db"]) == ["before"]
+
+
+def test_a_damaged_snapshot_replaces_nothing(tmp_path):
+    stores, snapshot = {"db": tmp_path / "a.db"}, Snapshot(tmp_path / "snapshot")
+    write_and_crash(stores["db"], "mine")
+    snapshot.take(stores)
+    snapshot.stores["db"].write_bytes(b"")
+
+    with pytest.raises(LychdError, match="damaged"):
+        snapshot.restore(stores)
+    assert rows(stores["db"]) == ["mine"]
+
+
+def test_a_rebuilt_table_equals_its_original_and_a_changed_one_does_not(tmp_path):
+    def surveyed(name, script):
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.executescript(script + "; INSERT INTO t (id, n) VALUES (1, x'ff'), (2, 'é')")
+        return survey({"db": tmp_path / name})
+
+    plain = surveyed("a", "CREATE TABLE t (id INTEGER PRIMARY KEY, n text UNIQUE)")
+    rebuilt = surveyed(
+        "b", 'CREATE TABLE "t" (n TEXT, id INTEGER NOT NULL, PRIMARY KEY (id), UNIQUE (n))'
+    )
+    looser = surveyed("c", "CREATE TABLE t (id INTEGER PRIMARY KEY, n TEXT)")
+
+    assert schema_changes(plain, rebuilt) == []
+    assert schema_changes(plain, looser) == ["- db: t unique (n)"]
