@@ -266,7 +266,7 @@ def _problem(error: Any) -> tuple[str, str]:
     where = ".".join(steps)
     if error["type"] == "extra_forbidden":
         keys = {key for table in Table.__subclasses__() for key in table.model_fields} - {steps[-1]}
-        near = difflib.get_close_matches(steps[-1], keys, 1, 0.7)
+        near = difflib.get_close_matches(steps[-1], keys, 1, 0.65)
         return where, f"unknown key `{where}`" + (f" (did you mean `{near[0]}`?)" if near else "")
     message = re.sub("^(Value error,|Input) ", "", error["msg"]).splitlines()[0]
     message = "is missing" if error["type"] == "missing" else message

@@ -127,7 +127,7 @@ def test_ihatemoney(site):
 
     publish(site, "ihatemoney", "7.2.1")
     record = evolve_past_sandbox_failures(site)
-    print(json.dumps([record["rehearsal"], record["suites"]], indent=1))
+    assert "- budget.db: transaction.remote_addr" in record["rehearsal"]["schema_changes"]
     spend("hotel")
     assert state() == ("7.2.1", "patched", ["fuel", "hotel", "lunch"])
 

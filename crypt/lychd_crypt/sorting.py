@@ -26,8 +26,8 @@ _SECRET_NAMES = (
 _EXAMPLES = ("*.example", "*.sample", "*.template", "*.dist", "*.md", "*.html")
 _SECRET_TEXT = re.compile(
     rb"PRIVATE KEY-----|://[^/\s:@]+:[^/\s@]+@|"
-    rb"(secret|passw(or)?d|token|(api|private|access)[_-]?key)\w*[\"']?[ \t]*[:=][ \t]*[\"']?"
-    rb"[\w+/$!@#%^&*.-]{4}",
+    rb"(secret|passw(or)?d|passphrase|pwd|token|credential|(api|auth|private|access|signing)[_-]?key)"
+    rb"\w*[\"']?[ \t]*[:=][ \t]*([\"'][^\"'\n]{4}|[^\s\"']{4})",
     re.IGNORECASE,
 )
 _DATABASES = ("*.db", "*.sqlite", "*.sqlite3", "*.db-*", "*.sqlite-*", "*.sqlite3-*")

@@ -115,7 +115,8 @@ def list_(json: Json = False) -> None:
     """List the extensions, and whether each is active."""
     from lychd.cli import views
 
-    found = views.extensions(open_vessel().home)
+    home = open_vessel().home
+    found = views.extensions(home, home.codex())
     lines = [f"{one['name']}: {one['state']}, in {one['folder']}" for one in found]
     report({"extensions": found}, lines or ["There are no extensions."])
 

@@ -14,6 +14,7 @@ app = typer.Typer()
 @app.command()
 def status(json: Json = False) -> None:
     """Show what runs and what waits."""
+    from lychd.body import Body
     from lychd.cli import views
     from lychd.codex import CORE
     from lychd.reactor import client, processes
@@ -25,7 +26,11 @@ def status(json: Json = False) -> None:
     source, cycle = home.active().manifest.sources[CORE], journal.unsettled()
     running = sorted(set(processes.find(home).values()) - {processes.TASK})
     supervised, resolving = client.is_running(home), journal.fact("resolving")
-    extensions = views.extensions(home)
+    try:
+        codex, mistake = home.codex(), ""
+    except LychdError as error:  # what runs does not depend on it
+        codex, mistake = Body.of(home).codex, error.message
+    extensions = views.extensions(home, codex)
     lines = [f"Generation {home.active().number} (upstream {source.label}) " + (
         f"is running: {', '.join(running)}." if running
         else "should be running, and is not." if journal.fact("up") else "is down."
@@ -54,8 +59,9 @@ def status(json: Json = False) -> None:
         "extensions": extensions,
         "cycle": cycle and {"id": cycle.id, "state": cycle.state, "step": cycle.step},
         "resolving": resolving and resolving["cycle"],
+        "codex_error": mistake or None,
     }
-    report(document, lines)
+    report(document, filter(None, [*lines, mistake]))
 
 
 @app.command()

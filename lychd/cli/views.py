@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lychd.codex import CORE
+from lychd.codex import CORE, Codex
 from lychd.home import Home
 from lychd.reactor import processes
 from lychd.records import WAYS_BACK, Cycle, Rehearsal, Repository, Suite
@@ -13,8 +13,8 @@ from lychd.vessel import Vessel
 BRIEF = 10  # items of a list, outside `show`
 
 
-def extensions(home: Home) -> list[dict[str, Any]]:
-    listed, active = home.codex().extensions, home.active().manifest.sources
+def extensions(home: Home, codex: Codex) -> list[dict[str, Any]]:
+    listed, active = codex.extensions, home.active().manifest.sources
     states = {(True, True): "active", (True, False): "added", (False, True): "removed"}
     return [
         {
@@ -71,7 +71,7 @@ def review(cycle: Cycle, *, full: bool = False) -> Iterator[str]:
         yield from _section("Notes", cycle.notes)
     yield from _section("Consent is needed because", cycle.needs_consent)
     if cycle.consent.startswith("codex"):
-        yield f"\nPreauthorized by the Codex as: {', '.join(cycle.classes) or 'no change to any file'}"
+        yield f"\nPreauthorized by the Codex as: {', '.join(cycle.classes) or 'no change'}"
     traces = {f"{s.name}: {test}": trace for s in cycle.suites for test, trace in s.traces.items()}
     if cycle.rehearsal and cycle.rehearsal.trace:
         traces["the rehearsal"] = cycle.rehearsal.trace

@@ -113,7 +113,7 @@ def gaps(settings: Settings, sources: Path) -> list[str]:
         "[phylactery] migrate, downgrade: no Alembic. Not needed if it migrates at boot.":
             phylactery.get("url") and "migrate" not in phylactery
             and not (sources / "alembic.ini").exists(),
-        "[body] test: no tests were found. Consent will say so.": not has_tests and "test" not in body,
+        "[body] test: no tests were found.": not has_tests and "test" not in body,
         "[body] build: there is a package.json, but no build step is set.":
             (sources / "package.json").exists() and "build" not in body,
     }  # fmt: skip

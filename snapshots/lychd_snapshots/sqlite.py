@@ -87,7 +87,7 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
 
     info = pragma('name, type, "notnull", dflt_value, pk', "table_info")
     columns = {
-        column: kind.upper().replace(", ", ",")
+        column: kind.upper().partition("(")[0].strip()  # SQLite ignores a declared length
         + (" PRIMARY KEY" if key else " NOT NULL" if required else "")
         + (f" DEFAULT {default.strip('()')}" if default is not None else "")
         for column, kind, required, default, key in info
