@@ -110,9 +110,8 @@ def test_state_in_files_is_saved_and_restored_through_a_link(site):
     files = {"run": "python -m http.server --directory state $PORT", "test": ""}
     real = site.root / "another disk"
     change(real, {"old.txt": "mine"})
-    site.lychd("init", site.upstream, "--codex", site.codex(
-        body=files, phylactery={"url": None, "downgrade": None, "migrate": "sh migrate.sh", "also": ["state"]}
-    ))  # fmt: skip
+    state = {"url": None, "downgrade": None, "migrate": "sh migrate.sh", "also": ["state"]}
+    site.lychd("init", site.upstream, "--codex", site.codex(body=files, phylactery=state))
     (site.data / "state").symlink_to(real)
     site.lychd("up")
     site.release({"migrate.sh": "cat state/old.txt > state/new.txt; rm state/old.txt"})

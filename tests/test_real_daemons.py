@@ -5,11 +5,12 @@ import json
 import subprocess
 import sys
 import urllib.parse
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
-from lychd.forge import source_releases
+from lychd.forge import python, source_releases
 from lychd_base import files
 from sites import change, commit, eventually, git, repository
 
@@ -20,9 +21,8 @@ def publish(site, name, version):
     """Make a source release the whole of upstream's next commit."""
     scratch = site.root / f"{name}-{version}"
     scratch.mkdir()
-    release = source_releases.unpack(
-        source_releases.download([], name, version, scratch), scratch / "x"
-    )
+    archive = source_releases.download([], name, version, scratch)
+    release = source_releases.unpack(python.inspect(Path(sys.executable)), archive, scratch / "x")
     for path in site.upstream.iterdir():
         if path.name != ".git":
             files.remove(path)
@@ -151,7 +151,8 @@ def test_radicale(site):
     login = basic("me", "x")
 
     def plan(name):
-        lines = f"BEGIN:VCALENDAR VERSION:2.0 BEGIN:VEVENT UID:{name} DTSTART:20240102T100000Z END:VEVENT END:VCALENDAR"
+        event = f"BEGIN:VEVENT UID:{name} DTSTART:20240102T100000Z END:VEVENT"
+        lines = f"BEGIN:VCALENDAR VERSION:2.0 {event} END:VCALENDAR"
         site.request(
             f"me/home/{name}.ics", "\r\n".join(lines.split()).encode(), headers=login, method="PUT"
         )

@@ -1,9 +1,9 @@
 """What is found beside a daemon's code."""
 
 import pytest
-from sites import change
 
 from lychd_crypt.sorting import sort_found
+from sites import change
 
 
 @pytest.mark.parametrize(

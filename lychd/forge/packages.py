@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shutil
-import tarfile
-import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -143,10 +141,7 @@ class Packages:
                 raise Unfit(
                     f"The source release of {name} {version} is not the one that is locked."
                 )
-            try:
-                root = source_releases.unpack(archive, scratch / "source")
-            except (tarfile.TarError, zipfile.BadZipFile, shutil.ReadError) as error:
-                raise Unfit(f"{archive.name} cannot be unpacked: {error}") from None
+            root = source_releases.unpack(self.python, archive, scratch / "source")
             wheel = self.build(Project(root), root, scratch / "out", editable=False)
             built_name, built_version, _, _ = parse_wheel_filename(wheel.name)
             if locks.pin(built_name, str(built_version)) != pin:

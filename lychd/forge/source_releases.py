@@ -1,15 +1,16 @@
 """Download and unpack the source release of a package that has no wheel."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from lychd.forge.python import Python
 from lychd_base.errors import LychdError, Unfit
 from lychd_crypt.upstream import shown
-from lychd_tomb import returns
+from lychd_tomb import bubblewrap, returns
+from lychd_tomb.job import OUTBOX, Job, Mount, visible
 
 
 def download(indexes: Sequence[str], name: str, version: str, folder: Path) -> Path:
@@ -38,12 +39,15 @@ def _is(found: str | None, wanted: str) -> bool:
     return False
 
 
-def unpack(archive: Path, folder: Path) -> Path:
-    """Returns the project's own folder."""
-    if archive.suffix == ".zip":
-        shutil.unpack_archive(archive, folder)
-    else:
-        shutil.unpack_archive(archive, folder, filter="data")
+def unpack(python: Python, archive: Path, folder: Path) -> Path:
+    """Unpack in the Tomb, where no entry can reach outside. Returns the project's own folder."""
+    folder.mkdir()
+    module = "zipfile" if archive.suffix == ".zip" else "tarfile"
+    argv: list[str | Path] = [python.executable, "-I", "-S", "-m", module, "-e", archive, OUTBOX]
+    mounts = [*visible(archive), Mount(folder, OUTBOX, True)]
+    ended = bubblewrap.run(Job(python.executable, python.prefix, argv, OUTBOX, 600, mounts))
+    if ended.code:
+        raise Unfit(f"{archive.name} cannot be unpacked.", trace=ended.output)
     returns.take_back(folder)
     only, *others = folder.iterdir()
     return folder if others else only
