@@ -10,6 +10,7 @@ from lychd.body import Body
 from lychd.codex import CORE
 from lychd_base import files
 from lychd_snapshots.copying import copy
+from lychd_snapshots.survey import Survey, survey
 from lychd_tomb import bubblewrap, returns
 from lychd_tomb.job import OUTBOX, Ended, Job, Mount, visible
 from lychd_tomb.watch import watching
@@ -28,8 +29,9 @@ class Stage:
 
     def __init__(self, body: Body, scratch: Path, data: Mapping[str, Path] | None = None) -> None:
         self.body, self.scratch = body, scratch
-        home, generation = body.home, body.generation
-        self._added = {generation.folder / name for name in generation.added()}
+        home = body.home
+        self._sources = _as_sealed(body, scratch / "sources")
+        self._surveys: dict[str, Survey] = {}
         places = {home.data}
         for live in body.stores.values():
             if not live.is_relative_to(home.data):
@@ -84,20 +86,12 @@ class Stage:
         """Run in a fresh copy of one repository's folder. Also returns the job's outbox."""
         body, generation = self.body, self.body.generation
         env, folder = generation.test_env if tests else generation.env, body.folder(within)
-        run = Path(tempfile.mkdtemp(dir=self.scratch))
-        (run / "out").mkdir()
-        sources = []
-        for name in generation.manifest.sources:
-            tree, spare = body.folder(name), run / "sources" / name
-            if name == within or any(path.is_relative_to(tree) for path in self._added):
-                self._copy_sealed(tree, spare)
-                sources.append(Mount(spare, tree, True))
-            else:
-                sources += visible(tree)
+        out = Path(tempfile.mkdtemp(dir=self.scratch))
         mounts = [
             *visible(env),
-            *sources,
-            Mount(run / "out", OUTBOX, True),
+            *(Mount(tree, body.folder(name), copied=name == within)
+              for name, tree in self._sources.items()),
+            Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
             *filter(None, self._settings),
         ]  # fmt: skip
@@ -119,20 +113,31 @@ class Stage:
             ended = bubblewrap.run(job)
             self.opened |= was_opened() or any(path.exists() for path in absent)
         self._drop_links()
-        files.remove(run / "sources")
-        return ended, run / "out"
+        return ended, out
 
-    def _copy_sealed(self, folder: Path, target: Path) -> None:
-        """What a live body added among its sources is data, and may be secret: leave it out."""
-        body, generation = self.body, self.body.generation
-        linked = {generation.src / name: body.home.data / name for name in body.codex.linked}
-        left_out = self._added | linked.keys()
+    def survey(self) -> Survey:
+        """Of the copies as they are now. Bytes that were surveyed before are not read as rows."""
+        state = files.digest([files.tree_digests(place) for place in self._places.values()])
+        if state not in self._surveys:
+            self._surveys[state] = survey(self.stores)
+        return self._surveys[state]
 
-        def ignore(parent: str, names: list[str]) -> list[str]:
-            return [name for name in names if Path(parent, name) in left_out]
 
-        shutil.copytree(folder, target, symlinks=True, ignore=ignore)
-        for path, live in linked.items():
-            if path.is_relative_to(folder) and path.parent.resolve() == path.parent:
-                (target / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-                (target / path.relative_to(folder)).symlink_to(live)
+def _as_sealed(body: Body, spare: Path) -> dict[str, Path]:
+    """Each repository's folder, less what a live body added: that is data, and may be secret."""
+    generation = body.generation
+    added = {generation.folder / name for name in generation.added()}
+    linked = {generation.src / name: body.home.data / name for name in body.codex.linked}
+    left_out = added | linked.keys()
+
+    def ignore(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(parent, name) in left_out]
+
+    trees = {name: body.folder(name) for name in generation.manifest.sources}
+    for name, tree in trees.items():
+        if any(path.is_relative_to(tree) for path in added):
+            trees[name] = shutil.copytree(tree, spare / name, symlinks=True, ignore=ignore)
+            for path, live in linked.items():
+                if path.is_relative_to(tree) and path.parent.resolve() == path.parent:
+                    files.link(spare / name / path.relative_to(tree), live)
+    return trees

@@ -10,7 +10,7 @@ from lychd.body import Body
 from lychd.records import Rehearsal
 from lychd.stage import Stage
 from lychd_base.errors import LychdError, Unfit
-from lychd_snapshots.survey import Survey, rewritten, row_counts, schema_changes, survey
+from lychd_snapshots.survey import Survey, rewritten, row_counts, schema_changes
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import Ended, program
 
@@ -27,7 +27,7 @@ class Trial:
 
 
 def trial(stage: Stage, *, migrate: bool = True) -> Trial:
-    body, before = stage.body, survey(stage.stores)
+    body, before = stage.body, stage.survey()
     result = Trial(before, before, before)
     if migrate and body.migrate:
         ended, _ = stage.run(shell(body.migrate), timeout=body.codex.phylactery.timeout)
@@ -54,7 +54,7 @@ def trial(stage: Stage, *, migrate: bool = True) -> Trial:
 
 def _survey(stage: Stage) -> Survey:
     try:
-        return survey(stage.stores)
+        return stage.survey()
     except LychdError as error:
         raise Unfit(
             "The rehearsal left the copy of the data unreadable.", trace=str(error)

@@ -61,7 +61,6 @@ def describe(path: Path, *, rows: bool) -> Database:
     """The schema, in a form that a rebuilt table shares with its original, and maybe the rows."""
     try:
         with _connect(path) as database:
-            database.text_factory = lambda raw: raw.decode(errors="backslashreplace")
             database.executescript("PRAGMA query_only = 1; PRAGMA trusted_schema = 0; BEGIN")
             tables, programs = {}, {}
             for kind, name, sql in database.execute(
@@ -105,12 +104,14 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
 
     order = ", ".join(f"{_quote(row[0])} COLLATE BINARY" for row in info if row[4]) or "_rowid_"
     selection = ", ".join(map(_quote, columns))
+    database.text_factory = bytes  # stored text need not be valid UTF-8
     cursor = database.execute(f"SELECT {selection} FROM {_quote(name)} ORDER BY {order}")
     count, digests = 0, {column: hashlib.sha256() for column in columns}
     while batch := cursor.fetchmany(500):
         count += len(batch)
         for digest, values in zip(digests.values(), zip(*batch, strict=True), strict=True):
             digest.update(marshal.dumps(values, 2))  # version 2 depends on the values alone
+    database.text_factory = str
     contents = {column: digest.hexdigest() for column, digest in digests.items()}
     return Table(columns, sorted(constraints), count, contents)
 

@@ -18,6 +18,7 @@ NOBODY = 65534
 OUTPUT_LIMIT = 256 << 20
 OUTPUT_KEPT = 32 << 10
 TMP_LIMIT = 4 << 30
+_IN_MEMORY = ("--perms", "1777", "--size", str(TMP_LIMIT), "--tmpfs")
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")]
 SETTINGS = [
@@ -47,6 +48,7 @@ def run(job: Job) -> Ended:
             "cwd": str(job.cwd),
             "env": {"HOME": "/tmp/home", "USER": "tomb", "LANG": "C.UTF-8", **job.env},
             "services": list(job.services),
+            "copies": {str(_original(m)): str(m.target) for m in job.mounts if m.copied},
             "user": user,
         }),
     }  # fmt: skip
@@ -84,21 +86,26 @@ def _mounts(job: Job) -> list[str | Path]:
     system = [*_system(), job.prefix]
     argv: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
     for temporary in ("/tmp", "/var/tmp", "/dev/shm"):
-        argv += ["--perms", "1777", "--size", str(TMP_LIMIT), "--tmpfs", temporary]
+        argv += [*_IN_MEMORY, temporary]
     wanted = [*visible(*dict.fromkeys(system)), Mount(PROGRAMS, INSIDE), *job.mounts]
     layers: list[tuple[Path, list[str | Path]]] = [
         (path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path])
         for path in (path.resolve() for path in (*LOCAL_SETTINGS, *job.hidden))
         if path.exists() and any(parent in system for parent in path.parents)
     ]
-    layers += [
-        (mount.target, ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target])
-        for mount in wanted
-    ]
+    for mount in wanted:
+        place = _original(mount) if mount.copied else mount.target
+        layers.append((place, ["--bind" if mount.writable else "--ro-bind", mount.source, place]))
+        if mount.copied:
+            layers.append((mount.target, [*_IN_MEMORY, mount.target]))
     for target, layer in sorted(layers, key=lambda layer: len(layer[0].parts)):
         # Left to itself, bubblewrap makes the folders above a mount private to root.
         argv += ["--dir", target.parent, *layer]
     return argv
+
+
+def _original(mount: Mount) -> Path:
+    return Path("/run/lychd/originals", files.digest(str(mount.target)))
 
 
 def _hand_over(root: Path, user: int) -> None:

@@ -14,6 +14,7 @@ class Mount:
     source: Path
     target: Path
     writable: bool = False  # only for a throw-away folder: the Tomb's user comes to own it
+    copied: bool = False  # the job gets a copy in memory, to do with as it likes
 
 
 def program(name: str) -> list[str]:

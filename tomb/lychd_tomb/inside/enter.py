@@ -26,6 +26,9 @@ def main() -> None:
     os.makedirs("/tmp/home", exist_ok=True)
     os.chdir(job["cwd"])
     os.write(1, ENTERED)
+    for original, target in job["copies"].items():
+        if entries := [os.path.join(original, name) for name in os.listdir(original)]:
+            os.waitpid(os.posix_spawn("/bin/cp", ["cp", "-pPR", *entries, target], {}), 0)
     for service in job["services"]:
         os.posix_spawn("/bin/sh", ["sh", "-c", service], job["env"])
     try:
