@@ -56,7 +56,7 @@ def anchor(update: Update) -> None:
         home.dream(name).keep("anchors", repo.base, repo.frozen, repo.target)
     cycle.previous_lock = files.file_digest(home.active().lockfile)
     cycle.strays = persist.keep_strays(home, home.active())
-    stores = handover.stores(home, vessel.journal, update.codex)
+    stores = persist.ungathered(Body.of(home), handover.stores(home, vessel.journal, update.codex))
     require_space(home.root, stores, copies=3)
     home.anchor(cycle.id).take(stores, durable=False)
 
@@ -69,14 +69,14 @@ def drop_anchor(update: Update) -> None:
 
 def rebase(update: Update) -> None:
     home, cycle = update.vessel.home, update.cycle
+    if not cycle.resolves:
+        _reuse_fix(update)
     for name, repo in cycle.repositories.items():
         dream = home.dream(name)
         repo.base_label, repo.target_label = dream.describe(repo.base), dream.describe(repo.target)
         if repo.moves:
             update.tell(f"rebasing {name} from {repo.base_label} onto {repo.target_label}")
-        repo.tip = repo.tip or _fixed_earlier(update, name) or dream.rebase(
-            repo.base, repo.frozen, repo.target, committer(cycle)
-        )  # fmt: skip
+        repo.tip = repo.tip or dream.rebase(repo.base, repo.frozen, repo.target, committer(cycle))
         dream.keep("candidates", repo.tip)
         if repo.moves or repo.tip != repo.running or name == CORE:
             _describe(dream, repo, by_hand=bool(cycle.resolves))
@@ -89,15 +89,19 @@ def committer(cycle: Cycle) -> str:
     return f"LychD (cycle {cycle.id})"
 
 
-def _fixed_earlier(update: Update, name: str) -> str:
-    """The Magus's fix of these same commits, so that it never has to be made twice."""
-    repo = update.cycle.repositories[name]
-    for earlier in update.vessel.journal.cycles() if repo.moves else ():
-        then = earlier.repositories.get(name)
-        if earlier.resolves and then and (then.frozen, then.target) == (repo.frozen, repo.target):
-            update.cycle.resolves = earlier.resolves
-            return then.tip
-    return ""
+def _reuse_fix(update: Update) -> None:
+    """Take the Magus's fix of these same commits, so that it never has to be made twice."""
+    cycle = update.cycle
+    moves = {name: repo.target for name, repo in cycle.repositories.items() if repo.moves}
+    for earlier in update.vessel.journal.cycles():
+        fixed = earlier.repositories if earlier.resolves else {}
+        if moves != {name: repo.target for name, repo in fixed.items() if repo.moves}:
+            continue
+        for name, repo in cycle.repositories.items():
+            if name in fixed and fixed[name].frozen == repo.frozen != fixed[name].tip:
+                repo.tip, cycle.resolves = fixed[name].tip, earlier.resolves
+        if cycle.resolves:
+            return
 
 
 def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
@@ -118,6 +122,13 @@ def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
         repo.changes.append(record)
     for change in after.values():
         repo.changes.append(LocalChange(id=change.id[:12], subject=change.subject, fate="new"))
+    if not dream.contains(repo.frozen, repo.running):  # Local was reset, or is on another branch
+        have = {change.id for change in before}
+        repo.changes += [
+            LocalChange(id=change.id[:12], subject=change.subject, fate="no longer in Local")
+            for change in dream.changes(repo.running, repo.base, repo.frozen)
+            if change.id not in have
+        ]
     if by_hand:
         for label, side in (("local", repo.frozen), ("upstream", repo.target)):
             lines = resolving.dropped_lines(dream, repo.base, side, repo.tip)

@@ -46,7 +46,7 @@ def _always_live(update: Update) -> Iterator[str]:
             yield f"upstream's history of {name} was rewritten, or does not lead on from what runs"
     yield from (f"it adds the extension {name}" for name in cycle.added)
     yield from (f"it removes the extension {name}" for name in cycle.removed)
-    if cycle.settings_changed:
+    if cycle.settings:
         yield "the body's settings in the Codex changed"
     yield from (f"not checked: {what}" for what in rehearsal.not_checked)
     if any(suite.vanished for suite in cycle.suites):

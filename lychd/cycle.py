@@ -68,6 +68,7 @@ def approve(vessel: Vessel, number: int | None = None) -> Outcome:
         codex = vessel.home.codex()
         if (finished := recover(vessel)) and finished.consent and number in (None, finished.id):
             return Outcome.of(finished)  # an earlier `approve` died while it waited
+        refuse_while_resolving(vessel)
         cycle = _chosen(vessel, number, also="stale")
         if cycle.state == "stale":
             return Outcome.of(cycle)
@@ -118,7 +119,7 @@ def withdraw_waiting(vessel: Vessel, reason: str) -> None:
         close(vessel, waiting, "stale", reason)
 
 
-def recover(vessel: Vessel, *, wait: bool = True) -> Cycle | None:
+def recover(vessel: Vessel, *, wait: bool = True, must_settle: bool = True) -> Cycle | None:
     """Finish what a dead command began, and return that cycle. The caller holds the lock."""
     cycle = vessel.journal.unsettled()
     if not cycle or cycle.state == "awaiting-consent":
@@ -126,7 +127,7 @@ def recover(vessel: Vessel, *, wait: bool = True) -> Cycle | None:
     if cycle.consent:
         if cycle.state in ("switching", "stuck") and not wait:
             return None
-        return switching.see_through(vessel, cycle, must_settle=wait)
+        return switching.see_through(vessel, cycle, must_settle=must_settle)
     if cycle.state == "preparing":
         return close(vessel, cycle, "interrupted", "The command that ran it died.").cycle
     return close(vessel, cycle, cycle.state, cycle.reason).cycle

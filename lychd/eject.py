@@ -74,12 +74,9 @@ def _check_out(vessel: Vessel, body: Body, name: str, remote: Upstream, folder: 
 
 def _copy_data(vessel: Vessel, body: Body, folder: Path) -> None:
     home, linked = vessel.home, body.codex.linked
-    places = {name: str(path) for name, path in home.stores(linked).items()}
-    if not vessel.has_started:
-        places |= handover.plan(body, vessel.journal)
-    for name, place in places.items():
-        replaced = body.generation.src / name  # by a body that saves by renaming
-        source = replaced if replaced.exists() and not replaced.is_symlink() else Path(place)
+    places = persist.ungathered(body, home.stores(linked))
+    places |= {name: Path(origin) for name, origin in handover.plan(body, vessel.journal).items()}
+    for name, source in places.items():
         if source.exists():
             files.remove(folder / name)
             copy(source, folder / name, durable=True)

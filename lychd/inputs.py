@@ -22,8 +22,9 @@ def fetch(update: Update, to: str | None) -> bool:
         )
     vessel.progress("fetching upstream")
     # Every upstream first: one that is unreachable then leaves Local as it was.
+    others = to if to == "current" else None
     targets = {
-        name: _target(home.dream(name), remote, bases[name], to if name == CORE else None)
+        name: _target(home.dream(name), remote, bases[name], to if name == CORE else others)
         for name, remote in codex.repositories.items()
     }
     for name, target in targets.items():
@@ -36,7 +37,7 @@ def fetch(update: Update, to: str | None) -> bool:
             left_out=left_out,
         )
     describe(update)
-    return bool(cycle.added or cycle.removed or cycle.settings_changed) or any(
+    return bool(cycle.added or cycle.removed or cycle.settings) or any(
         repo.moves or home.dream(name).changed(repo.running, repo.frozen)
         for name, repo in cycle.repositories.items()
     )
@@ -60,7 +61,8 @@ def describe(update: Update) -> None:
     cycle.added = [name for name in repositories if name not in sources]
     cycle.removed = [name for name in sources if name not in repositories]
     settings = (codex.run_digest, codex.build_digest)
-    cycle.settings_changed = settings != (running.codex.run_digest, running.codex.build_digest)
+    if settings != (running.codex.run_digest, running.codex.build_digest):
+        cycle.settings = codex.run_digest
     cycle.content = digest(settings, sorted((n, repo.frozen) for n, repo in repositories.items()))
     targets = sorted((name, repo.target) for name, repo in repositories.items())
     cycle.inputs = digest(cycle.content, targets, cycle.codex, cycle.previous)
@@ -74,7 +76,7 @@ def failed_before(vessel: Vessel, new: Cycle) -> Cycle | None:
             undone.update(old.undoes)
         if old.kind != "update" or old.state == "interrupted":
             continue
-        if _moves(old) <= _moves(new) if _moves(old) else _is_same_local_change(old, new):
+        if _moves(old) & _moves(new) if _moves(old) else _is_same_local_change(old, new):
             unwanted = old.state in ("denied", "rolled-back") or old.id in undone
             return old if unwanted or (old.state, old.inputs) == ("rejected", new.inputs) else None
     return None

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lychd.body import Body
@@ -49,6 +49,12 @@ def furnish(body: Body, data: Path, like: Sequence[Path] = ()) -> None:
 def _is_meant_as_folder(codex: Codex, name: str) -> bool:
     plain = "." not in Path(name).name and name != codex.phylactery.database
     return plain or f"{name}/" in codex.body.persist
+
+
+def ungathered(body: Body, places: Mapping[str, Path]) -> dict[str, Path]:
+    """Where these paths of `data/` really are, while the body runs: see `gather`."""
+    written = {name: body.generation.src / name for name in places if name in body.codex.linked}
+    return {**places, **{n: p for n, p in written.items() if p.exists() and not p.is_symlink()}}
 
 
 def gather(body: Body, upcoming: Codex) -> None:

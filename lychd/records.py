@@ -31,7 +31,7 @@ class Record(BaseModel, extra="allow", defer_build=True):
 class LocalChange(Record):
     id: str
     subject: str
-    fate: Literal["kept", "new", "resolved by hand", "already upstream", "conflict", "set aside"]
+    fate: Literal["kept", "new", "already upstream", "conflict", "no longer in Local", "set aside"]
     conflicts: list[str] = []
 
 
@@ -111,7 +111,7 @@ class Cycle(Record):
     repositories: dict[str, Repository] = {}
     removed: list[str] = []  # extensions
     added: list[str] = []
-    settings_changed: bool = False
+    settings: str = ""  # digest of the settings that it would run with, if they are new
     resolves: int | None = None
 
     # The candidate

@@ -30,9 +30,10 @@ def resolve(vessel: Vessel, number: int | None = None) -> Handed | Outcome:
         recover(vessel)
         if not (open_one := journal.fact("resolving")):
             failed = _failed(vessel, number)
+            withdraw_waiting(vessel, f"The fix of cycle {failed.id} took its place.")
             tips = {name: repo.tip for name, repo in failed.repositories.items()}
             return _hand_over(vessel, failed, tips)
-        failed = journal.cycle(open_one["cycle"])
+        failed = _failed(vessel, open_one["cycle"])
         if number not in (None, failed.id):
             raise LychdError(
                 f"Cycle {failed.id} is already being fixed.", "`lychd deny` ends that."
@@ -52,7 +53,7 @@ def resolve(vessel: Vessel, number: int | None = None) -> Handed | Outcome:
             kept = repo.model_dump(include={"base", "running", "frozen", "target", "left_out"})
             update.cycle.repositories[name] = Repository(**kept, tip=tips[name])
         inputs.describe(update)
-        withdraw_waiting(vessel, f"The fix of cycle {failed.id} took its place.")
+        withdraw_waiting(vessel, "The fix was verified again.")
         outcome = prepare(update)  # should this be interrupted, the fix is still open
         for name in tips:
             resolving.close(home.dream(name))

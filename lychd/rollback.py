@@ -22,8 +22,9 @@ def lineage(vessel: Vessel) -> list[Cycle]:
 def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") -> Outcome:
     home = vessel.home
     with vessel.locked():
-        if (finished := recover(vessel)) and finished.kind == "rollback":
-            return Outcome.of(finished)  # an earlier `rollback` died while it waited
+        finished = recover(vessel)
+        if finished and (finished.kind == "rollback" or finished.state == "rolled-back"):
+            return Outcome.of(finished)  # a switch whose command died has gone back already
         refuse_while_resolving(vessel)
         promotions = _to_undo(vessel, number)
         if data == "careful":
@@ -40,10 +41,9 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
             data=data,
             migrate=data != "keep" and any(promotion.migrate for promotion in promotions),
         )
-        for name in (
-            earlier.generation.manifest.sources.keys() & running.generation.manifest.sources
-        ):
-            cycle.repositories[name] = _rewound(vessel, cycle, name, running, earlier)
+        for name, source in earlier.generation.manifest.sources.items():
+            if running.generation.manifest.sources.get(name, source) != source:
+                cycle.repositories[name] = _rewound(vessel, cycle, name, running, earlier)
         withdraw_waiting(vessel, "The generation that it was made for was rolled back.")
         return Outcome.of(switching.switch(vessel, cycle))
 
@@ -70,7 +70,7 @@ def _rewound(vessel: Vessel, cycle: Cycle, name: str, running: Body, earlier: Bo
     """Local as it will be: the earlier generation's, with edits that no generation has yet."""
     dream = vessel.home.dream(name)
     new, old = (body.generation.manifest.sources[name] for body in (running, earlier))
-    frozen, _ = vessel.home.local(name, running.codex).freeze()
+    frozen, _ = vessel.home.local(name, running.codex).freeze(as_is=True)
     tip = dream.rebase(new.tip, frozen, old.tip, f"LychD (cycle {cycle.id}, {now()})")
     after = dream.changes(tip, old.base)
     if any(change.conflicts for change in after) or not dream.contains(frozen, new.tip):

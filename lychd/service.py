@@ -5,6 +5,7 @@ from contextlib import suppress
 from lychd import codex as codex_file
 from lychd import switching
 from lychd.body import Body
+from lychd.codex import Codex
 from lychd.cycle import recover
 from lychd.reactor import client, handover
 from lychd.reactor.intents import Intent
@@ -20,7 +21,7 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     codex = home.codex()
     try:
         with vessel.locked():
-            recover(vessel)
+            recover(vessel, must_settle=False)  # the service does not depend on Local
             body = Body.of(home)
             if not vessel.has_started or (_lacks_database(body) and not vessel.journal.fact("up")):
                 _first_start(vessel, migrate)
@@ -30,13 +31,21 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
             raise
     if migrate:
         raise LychdError("--migrate is only for the first start.", "`lychd evolve` migrates.")
-    _ask(vessel, Intent(kind="INTENT_START"))
+    _ask(vessel, Intent(kind="INTENT_START", fresh_codex=_may_apply(vessel, codex)))
     running = Body.of(home).codex
-    if codex.build_digest != running.build_digest:
-        return ["The Codex has changes that need a new generation: run `lychd evolve`."]
-    if codex.run_digest != running.run_digest:
-        return ["The Codex has changed since the body started: `lychd evolve` applies that."]
+    if (codex.build_digest, codex.run_digest) != (running.build_digest, running.run_digest):
+        return ["It runs with earlier settings than the Codex has: `lychd evolve` applies those."]
     return []
+
+
+def _may_apply(vessel: Vessel, codex: Codex) -> bool:
+    """Not if it needs a build, nor if a cycle has taken it on: that may have been turned down."""
+    proven = Body.of(vessel.home).codex
+    return (
+        codex.build_digest == proven.build_digest
+        and codex.run_digest != proven.run_digest
+        and not any(cycle.settings == codex.run_digest for cycle in vessel.journal.cycles())
+    )
 
 
 def down(vessel: Vessel) -> None:
@@ -49,7 +58,7 @@ def catch_up(vessel: Vessel) -> None:
     cycle = vessel.journal.unsettled()
     if cycle and cycle.state != "awaiting-consent":
         with suppress(Busy), vessel.locked():
-            recover(vessel, wait=False)
+            recover(vessel, wait=False, must_settle=False)
 
 
 def _ask(vessel: Vessel, intent: Intent) -> None:

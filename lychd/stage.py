@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from shlex import quote
 
 from lychd import persist
 from lychd.body import Body
@@ -98,7 +99,7 @@ class Stage:
         job = Job(
             generation.manifest.python,
             generation.manifest.python_prefix,
-            argv,
+            argv if tests else self._gathering(argv),
             folder,
             timeout or body.codex.tomb.timeout,
             mounts,
@@ -114,6 +115,18 @@ class Stage:
             self.opened |= was_opened() or any(path.exists() for path in absent)
         self._drop_links()
         return ended, out
+
+    def _gathering(self, argv: Sequence[str | Path]) -> list[str | Path]:
+        """Do afterwards what `persist.gather` does live, before the copy of the sources is gone."""
+        script = ['"$@"; status=$?']
+        for name in self.stores.keys() & self.body.codex.linked:
+            link, live = (
+                quote(str(p)) for p in (self.body.generation.src / name, self.body.stores[name])
+            )
+            script.append(
+                f"[ -L {link} ] || [ ! -e {link} ] || (rm -rf {live}; cp -pR {link} {live})"
+            )
+        return ["/bin/sh", "-c", "; ".join([*script, "exit $status"]), "sh", *argv]
 
     def survey(self) -> Survey:
         """Of the copies as they are now. Bytes that were surveyed before are not read as rows."""

@@ -7,6 +7,7 @@ from lychd.reactor.intents import Intent
 from lychd.records import Cycle
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
+from lychd_crypt.settling import Move, settle
 
 
 def promote(vessel: Vessel, cycle: Cycle, consent: str) -> Cycle:
@@ -60,10 +61,16 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
     for name, repo in cycle.repositories.items() if switched else ():
         if repo.moves or repo.tip != repo.frozen:
             local = home.local(name, Body.of(home).codex)
-            if local.become(repo.base, repo.frozen, repo.target, repo.tip, repo.set_aside):
-                cycle.notes.append(
-                    f"Later edits in {local.folder} conflict; edit the marked lines."
-                )
+            move = Move(
+                repo.base,
+                repo.frozen,
+                repo.target,
+                repo.tip,
+                aside=f"set-aside/cycle-{cycle.id}",
+                undoes=bool(repo.set_aside),
+                fixes=bool(cycle.resolves),
+            )
+            cycle.notes += settle(local, move, home.snapshots / f"moved-from-{name}-{cycle.id}")
     retired = cycle.previous if switched else cycle.generation
     if retired and (strays := persist.keep_strays(home, home.generation(retired))):
         cycle.notes.append(

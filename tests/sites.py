@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -59,6 +60,12 @@ def change(folder, files):
             for old, new in content if isinstance(content, list) else [content]:
                 assert old in path.read_text()
                 path.write_text(path.read_text().replace(old, new, 1))
+
+
+def choose(path, text):
+    """Resolve a file's conflict."""
+    marked = Path(path).read_text()
+    Path(path).write_text(re.sub(r"<<<<<<<.*>>>>>>>.*?\n", text, marked, flags=re.S))
 
 
 def commit(folder, message, files=None):

@@ -1,5 +1,7 @@
 """Extensions: their own repositories, rebased and verified with the body."""
 
+from pathlib import Path
+
 from sites import change, commit, repository
 
 TAX = "import shop\n\nRATE = 1\n\n\ndef taxed(cents):\n    return shop.price(cents) * 2\n"
@@ -68,3 +70,30 @@ def test_a_packaged_extension_gets_its_entry_points_and_the_patched_body(site):
 
     site.release({"pyproject.toml": ("1.0", "2.0")})
     assert site.rejection()["reason"] == "tax requires shop<2, and the candidate is 2.0."
+
+
+def test_an_extensions_upstream_neither_revives_a_denied_release_nor_blocks_local_changes(shop):
+    origin = repository(shop.root / "tax", {"tax.py": TAX})
+    shop.lychd("extension", "add", origin.as_uri())
+    commit(origin, "Reword", {"README.md": "One."})
+    shop.release()
+    shop.candidate()
+    shop.lychd("deny")
+    commit(origin, "Break", {"tax.py": "import absent"})
+
+    assert shop.lychd("evolve", code=4)["outcome"] == "skipped"
+    assert shop.candidate("--to", "current")["added"] == ["tax"]
+
+
+def test_the_fix_of_an_extension_outlives_a_stale_candidate(shop):
+    change(shop.root, {"tax.py": "from shop import price\n"})
+    shop.lychd("extension", "add", shop.root / "tax.py")
+    shop.release({"shop.py": ("def price", "def cost"), "tests/test_shop.py": (".price", ".cost")})
+    shop.rejection()
+    change(Path(shop.lychd("resolve")["folders"]["tax"]), {"tax.py": ("price", "cost")})
+    shop.lychd("resolve", code=3)
+    shop.configure("body", probation=0.2)
+
+    shop.promote()
+
+    assert (shop.home / "crypt/extensions/tax/tax.py").read_text() == "from shop import cost\n"

@@ -3,7 +3,7 @@
 import subprocess
 
 from lychd_base import tools
-from sites import HOWDY, SECRET, change, commit, git
+from sites import HOWDY, SECRET, change, choose, commit, git
 
 
 def history(site):
@@ -129,3 +129,46 @@ def test_what_the_body_writes_in_its_generation_is_noticed_and_outlives_gc(shop)
     assert (shop.home / kept / "src/state.json").read_text() == "mine"
     assert shop.lychd("rollback")["generation"] == 2
     assert "no generation before 2" in shop.text("rollback", code=1)
+
+
+def test_a_branch_in_local_moves_along_and_what_local_has_lost_is_shown(shop):
+    git(shop.local, "checkout", "-b", "mine")
+    change(shop.local, {"shop.py": HOWDY})
+    shop.release()
+    shop.promote()
+
+    assert git(shop.local, "log", "--format=%s", "-2", "mine") == "Local edits\nRelease 2"
+    assert git(shop.local, "status", "--short", "--branch") == "## mine"
+
+    git(shop.local, "reset", "--hard", "HEAD~")
+    assert "no longer in Local: Local edits" in shop.text("evolve", code=3)
+
+
+def test_later_edits_that_conflict_can_be_resolved_or_rolled_back(shop):
+    shop.release({"shop.py": ('"hello"', '"hi"')})
+    shop.candidate()
+    commit(shop.local, "Say howdy", {"shop.py": HOWDY})
+    assert "edit the marked lines" in shop.lychd("approve")["notice"]
+    assert "unresolved conflicts in shop.py" in shop.text("evolve", code=1)
+
+    shop.lychd("rollback")
+    assert '"howdy"' in (shop.local / "shop.py").read_text()
+
+    git(shop.local, "reset", "--hard", "lychd/upstream")
+    shop.candidate("--retry")
+    commit(shop.local, "Say howdy", {"shop.py": HOWDY})
+    shop.lychd("approve")
+    choose(shop.local / "shop.py", 'GREETING = "howdy"\n')
+    changes = shop.candidate()["repositories"]["core"]["changes"]
+    assert [(c["subject"], c["fate"]) for c in changes] == [("Say howdy", "new")]
+
+
+def test_a_secret_made_while_a_candidate_waits_is_not_committed_in_upstreams_place(shop):
+    shop.release({"secrets.yml": "password:\n"})
+    shop.candidate()
+    change(shop.local, {"secrets.yml": f"password: {SECRET}\n"})
+
+    assert "your own was moved to" in shop.lychd("approve")["notice"]
+
+    assert shop.lychd("evolve")["outcome"] == "up-to-date"
+    assert SECRET in next((shop.home / "snapshots").rglob("secrets.yml")).read_text()

@@ -119,3 +119,28 @@ def test_rehearsal_shows_lost_rows_and_distrusts_a_downgrade_that_misses_them(sh
     assert "shop.db: items: 1 -> 0 rows (1 LOST)" in text
     assert "does not bring back the rows" in text
     assert shop.get()["items"] == ["apple"]
+
+
+def test_a_database_that_the_new_generation_wrecks_is_replaced_and_kept(shop):
+    wreck = "LIVE and (open('shop.db', 'r+b').write(b'SQLite format 3\\0' + b'x' * 999), 1 / 0)"
+    shop.release({"shop.py": at_boot(wreck)})
+    shop.candidate()
+
+    record = shop.lychd("approve", code=5)["record"]
+
+    assert (record["way_back"], shop.get()["items"]) == ("displace", ["apple"])
+    assert b"xxx" in next(Path(record["displaced"][0]).rglob("*shop.db")).read_bytes()
+
+
+def test_a_state_file_that_is_migrated_by_renaming_is_rehearsed_and_restored(site):
+    def saving(text):
+        return f"[Path('new').write_text({text}), os.replace('new', 'state.json')]"
+
+    site.start(phylactery={"also": ["state.json"]})
+    site.get(saving("'old format'"))
+    convert = saving("open('state.json').read().replace('old', 'new')")
+    site.release({"shop.py": [DIES_LIVE, at_boot(convert)]})
+
+    assert site.candidate()["rehearsal"]["rewritten"] == ["state.json"]
+    site.lychd("approve", code=5)
+    assert site.get("open('state.json').read()") == "old format"

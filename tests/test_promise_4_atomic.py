@@ -100,3 +100,32 @@ def test_a_rollback_whose_generation_no_longer_starts_is_undone(site):
 
     assert site.get()["version"] == "2"
     assert site.sql("SELECT name, colour FROM items") == [("pear", "green")]
+
+
+def test_a_rollback_does_not_go_further_than_a_failed_switch_already_went(shop):
+    shop.release()
+    shop.promote()
+    shop.release({"shop.py": [DIES_LIVE, SLOW_TO_START]})
+    shop.candidate()
+    approving = shop.launch("approve")
+    eventually(lambda: shop.step() == ("switching", "start"))
+    approving.kill()
+    approving.wait()
+
+    assert shop.lychd("rollback", code=5)["generation"] == 2
+
+
+def test_the_service_does_not_wait_for_local_nor_return_to_undone_settings(shop):
+    shop.configure("body", env={"PORT": shop.port, "MODE": "bad"})
+    shop.release()
+    shop.candidate()
+    (shop.local / ".git/rebase-merge").mkdir()
+    assert "Local has not caught up yet" in shop.lychd("approve")["notice"]
+    shop.lychd("down")
+    shop.lychd("up")
+    (shop.local / ".git/rebase-merge").rmdir()
+    shop.lychd("rollback")
+    shop.lychd("down")
+
+    assert "earlier settings" in shop.text("up")
+    assert shop.get("os.environ.get('MODE')") is None

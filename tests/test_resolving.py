@@ -1,15 +1,8 @@
 """The Great Reject, and finishing a candidate by hand."""
 
-import re
 from pathlib import Path
 
-from sites import HOWDY, change, commit, git
-
-
-def settle(path, text):
-    Path(path).write_text(
-        re.sub(r"<<<<<<<.*>>>>>>>.*?\n", text, Path(path).read_text(), flags=re.S)
-    )
+from sites import HOWDY, change, choose, commit, git
 
 
 def test_conflicts_are_resolved_in_the_changes_that_have_them(shop):
@@ -26,9 +19,9 @@ def test_conflicts_are_resolved_in_the_changes_that_have_them(shop):
     (first,) = shop.lychd("resolve")["conflicts"]
     assert "being fixed by hand" in shop.text("evolve", code=1)
     assert shop.lychd("resolve")["conflicts"] == [first]  # nothing was edited yet
-    settle(first, 'GREETING = "howdy"\n')
+    choose(first, 'GREETING = "howdy"\n')
     (second,) = shop.lychd("resolve")["conflicts"]
-    settle(second, "My shop.\nThe shop.\n")
+    choose(second, "My shop.\nThe shop.\n")
     record = shop.lychd("resolve", code=3)["record"]
 
     assert record["repositories"]["core"]["dropped"] == ['upstream: shop.py: GREETING = "hi"']

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -23,17 +24,16 @@ class Local:
 
     def create(self, base: str, head: str) -> None:
         self.folder.mkdir(parents=True)
-        self._jj("git", "init", "--colocate")
+        self.jj("git", "init", "--colocate")
         self._exclude(sorting.CACHES)
-        self._receive(upstream=base, incoming=head)
-        self._jj("new", head)
-        self._forget("incoming")
+        with self.receiving(base, [head]):
+            self.jj("new", head)
 
-    def _jj(self, *args: str, track: str = "none()") -> str:
+    def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"
         return vcs.jj(self.folder, tracking, *args, state=self.dream.state)
 
-    def _untracked(self, *options: str) -> list[str]:
+    def untracked(self, *options: str) -> list[str]:
         dot_git = self.folder / ".git"
         rules = ("--exclude-standard", f"--exclude-from={dot_git / 'info/exclude'}")
         listing = ("ls-files", "-z", "--others", *rules, *options)
@@ -45,7 +45,7 @@ class Local:
         if not path.exists() or not set(patterns) <= set(lines):
             files.write(path, "".join(f"{line}\n" for line in dict.fromkeys([*lines, *patterns])))
 
-    def _exclude_paths(self, paths: Sequence[str]) -> None:
+    def exclude(self, paths: Sequence[str]) -> None:
         self._exclude(["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in paths])
 
     def notice_edits(self) -> list[str]:
@@ -58,9 +58,9 @@ class Local:
                     f"A git merge, rebase or cherry-pick is unfinished in {self.folder}.",
                     "Finish or abort it, and retry.",
                 )
-        self._exclude_paths(self.private)
+        self.exclude(self.private)
         left_out = [*self.private]
-        kinds = {name: sorting.sort_new(self.folder, name) for name in self._untracked()}
+        kinds = {name: sorting.sort_new(self.folder, name) for name in self.untracked()}
         for name, kind in kinds.items():
             if kind == "rebuildable":
                 left_out.append(_cache_root(self.folder, name))
@@ -72,34 +72,45 @@ class Local:
                     "Move it away, or list it under `persist` in the Codex.",
                 )
         unwanted = "".join(f" ~ root:{_literal(name)}" for name in dict.fromkeys(left_out))
-        self._jj("util", "snapshot", track=f"all(){unwanted}")
+        self.jj("util", "snapshot", track=f"all(){unwanted}")
         return [name for name in left_out if kinds.get(name, "rebuildable") != "rebuildable"]
 
     def track(self, paths: Sequence[str]) -> None:
         """Commit these next time, even where git ignores them."""
         if paths:
-            self._jj("file", "track", "--include-ignored", *(f"root:{_literal(p)}" for p in paths))
+            self.jj("file", "track", "--include-ignored", *(f"root:{_literal(p)}" for p in paths))
 
-    def freeze(self, message: str = "Local edits") -> tuple[str, list[str]]:
-        """Commit any edits and copy the result to the Dream. Also returns what was left out."""
-        left_out = self.notice_edits()
+    def freeze(self, message: str = "Local edits", *, as_is: bool = False) -> tuple[str, list[str]]:
+        """Commit any edits and copy the result to the Dream. Also returns what was left out.
+
+        `as_is` accepts unresolved conflicts.
+        """
+        branch, left_out = self.branch(), self.notice_edits()
         template = (
             'separate(" ", if(conflict, "conflict"), if(description, "described"), '
+            'if(parents.first().conflict() && !conflict, "resolved"), '
             'if(!empty || parents.len() > 1, "edited"), parents.first().commit_id())'
         )
-        *state, frozen = self._jj("log", "--no-graph", "-r", "@", "-T", template).split()
-        if "conflict" in state:
-            paths = self._jj("log", "--no-graph", "-r", "@", "-T",
-                             'conflicted_files.map(|f| f.path()).join(", ")')  # fmt: skip
+        *state, frozen = self.jj("log", "--no-graph", "-r", "@", "-T", template).split()
+        if "conflict" in state and not as_is:
             raise LychdError(
-                f"{self.folder} has unresolved conflicts in {paths}.",
+                f"{self.folder} has unresolved conflicts in {', '.join(self._conflicts('@'))}.",
                 "Edit the marked lines, and retry.",
             )
+        if "resolved" in state:  # it belongs in the commit that had the conflict
+            paths = [f"root:{_literal(path)}" for path in self._conflicts("first_parent(@)")]
+            self.jj("squash", "-u", "--into", "latest(roots(conflicts() & ::@))", *paths)
         if "edited" in state:
-            self._jj(*(["new"] if "described" in state else ["commit", "-m", message]))
-            frozen = self._jj("log", "--no-graph", "-r", "@-", "-T", "commit_id")
+            if "resolved" not in state or self.any("@ ~ empty()"):
+                self.jj(*(["new"] if "described" in state else ["commit", "-m", message]))
+            frozen = self.jj("log", "--no-graph", "-r", "first_parent(@)", "-T", "commit_id")
+            self.return_to(branch)
         self.dream.take(self.folder, frozen)
         return frozen, left_out
+
+    def _conflicts(self, revision: str) -> list[str]:
+        template = 'conflicted_files.map(|f| f.path()).join("\\n")'
+        return self.jj("log", "--no-graph", "-r", revision, "-T", template).splitlines()
 
     def collisions(self, frozen: str, tip: str) -> list[str]:
         """Paths that the candidate adds, where Local has something that is in no commit."""
@@ -113,49 +124,43 @@ class Local:
 
         return [name for name in self.dream.changed(frozen, tip, "--diff-filter=A") if taken(name)]
 
-    def become(self, base: str, frozen: str, target: str, tip: str, aside: str = "") -> bool:
-        """Replace `frozen` by `tip`, and put later edits on top. Safe to repeat.
+    def any(self, revisions: str) -> bool:
+        return bool(self.jj("log", "--no-graph", "-n1", "-r", revisions, "-T", "commit_id"))
 
-        `aside` names a branch that keeps `frozen`. Returns whether later edits now conflict.
-        """
-        self.notice_edits()
-        # What is ignored now stays so, whatever the new .gitignore says.
-        ignored = [name.rstrip("/") for name in self._untracked("--ignored", "--directory")]
-        kinds = {name: sorting.sort_found(self.folder, name, ignored=True) for name in ignored}
-        self._exclude_paths([name for name, kind in kinds.items() if kind != "rebuildable"])
-        self._receive(have=frozen, upstream=target, incoming=tip)
-        if aside:
-            self._jj("bookmark", "set", aside, "--allow-backwards", "-r", frozen)
-        if self._any(f"{frozen} & ::@"):
-            self._jj("rebase", "-s", f"roots(({frozen} | {tip})..@)", "-o", tip)
-        elif not self._any(f"{tip} & ::@"):  # rewritten since it froze: the new history wins
-            self._jj("rebase", "-s", f"roots(({base} | {target})..@)", "-o", target)
-        self._forget("incoming")
-        in_use = f"::(@ | bookmarks() | tags() | visible_heads() ~ {frozen})"
-        self._jj("abandon", f"({base}..{frozen}) ~ {in_use}")
-        return self._any("@ & conflicts()")
+    def branch(self) -> str:
+        """The git branch that is checked out, if one is. jj leaves it whenever it moves."""
+        head = self.folder / ".git/HEAD"
+        found = head.is_file() and re.fullmatch(r"ref: refs/heads/(\S+)\n", head.read_text())
+        return found[1] if found and self.any(f"bookmarks(exact:{_literal(found[1])})") else ""
 
-    def _any(self, revisions: str) -> bool:
-        return bool(self._jj("log", "--no-graph", "-n1", "-r", revisions, "-T", "commit_id"))
+    def set_branch(self, name: str, revision: str) -> None:
+        self.jj("bookmark", "set", "--allow-backwards", "-r", revision, "--", _literal(name))
 
-    def _receive(self, have: str = NOTHING, **refs: str) -> None:
+    def return_to(self, branch: str) -> None:
+        """Bring a branch along and check it out again, as a commit or rebase in git would."""
+        if branch:
+            self.set_branch(branch, "first_parent(@)")
+            files.write(self.folder / ".git/HEAD", f"ref: refs/heads/{branch}\n")
+
+    @contextmanager
+    def receiving(
+        self, upstream: str, commits: Sequence[str], known: Sequence[str] = ()
+    ) -> Iterator[None]:
         """Copy commits in from the Dream by hand, since `git fetch` would obey Local's settings."""
-        wanted = {name: commit for name, commit in refs.items() if commit != NOTHING}
-        lines = [*wanted.values(), *([f"^{have}"] if have != NOTHING else [])]
+        refs = self.folder / ".git/refs/remotes/lychd"
+        passing = {refs / f"incoming-{n}": commit for n, commit in enumerate(commits)}
+        named = passing | {refs / "upstream": upstream}
+        wanted = {ref: commit for ref, commit in named.items() if commit != NOTHING}
+        lines = [*wanted.values(), *(f"^{commit}" for commit in known if commit != NOTHING)]
         packs = self.folder / ".git/objects/pack"
         packs.mkdir(exist_ok=True)
-        self.dream.git(
-            "pack-objects", "-q", "--revs", "--non-empty", packs / "pack",
-            stdin="".join(f"{line}\n" for line in lines),
-        )  # fmt: skip
-        for name, commit in wanted.items():
-            files.write(self._ref(name), f"{commit}\n")
-
-    def _forget(self, name: str) -> None:
-        self._ref(name).unlink(missing_ok=True)
-
-    def _ref(self, name: str) -> Path:
-        return self.folder / ".git/refs/remotes/lychd" / name
+        listing = "".join(f"{line}\n" for line in lines)
+        self.dream.git("pack-objects", "-q", "--revs", "--non-empty", packs / "pack", stdin=listing)
+        for ref, commit in wanted.items():
+            files.write(ref, f"{commit}\n")
+        yield
+        for ref in passing:
+            ref.unlink(missing_ok=True)
 
 
 def _literal(path: str) -> str:

@@ -4,6 +4,7 @@ import os
 import select
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -64,7 +65,7 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
                 switch.Switch(home, journal, supervisor, journal.cycle(intent.cycle or 0))
             )
         elif intent.kind == "INTENT_START":
-            _start(home, journal, supervisor)
+            _start(home, journal, supervisor, intent.fresh_codex)
         else:
             journal.set_fact("up", False)
             supervisor.stop()
@@ -78,31 +79,24 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
     return Receipt()
 
 
-def _start(home: Home, journal: Journal, supervisor: Supervisor) -> None:
-    """Start with the Codex as it is now; if that fails, with the settings that worked before."""
+def _start(home: Home, journal: Journal, supervisor: Supervisor, fresh_codex: bool) -> None:
     if supervisor.body:
         with suppress(Unfit):
             return supervisor.await_health()
     proven = Body.of(home)
+    if not fresh_codex:
+        return _boot(journal, supervisor, proven)
     text = codex.read_text(home.codex_file)
-    wanted = Body(home, proven.generation, codex.parse(text, home.codex_file))
-    if wanted.codex.build_digest != proven.codex.build_digest:
-        wanted = proven  # these settings are for a generation that is yet to be built
     try:
-        _boot(journal, supervisor, wanted)
+        _boot(journal, supervisor, replace(proven, codex=codex.parse(text, home.codex_file)))
     except LychdError as error:
-        if wanted.codex.run_digest != proven.codex.run_digest:
-            _boot(journal, supervisor, proven)
-            error.hint = (
-                f"It is running with the settings that worked before ({proven.generation.codex}). "
-                "Correct the Codex, then run `lychd down` and `lychd up`."
-            )
-        elif journal.fact("up"):
-            error.hint += " The Reactor keeps trying; `lychd down` stops that."
+        _boot(journal, supervisor, proven)
+        error.hint = (
+            f"It is running with the settings that worked before ({proven.generation.codex}). "
+            "Correct the Codex, then run `lychd down` and `lychd up`."
+        )
         raise
-    if wanted is not proven:
-        files.write(proven.generation.codex, text)
-    return None
+    return files.write(proven.generation.codex, text)
 
 
 def _boot(journal: Journal, supervisor: Supervisor, body: Body) -> None:

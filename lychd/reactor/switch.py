@@ -73,7 +73,7 @@ def check(switch: Switch) -> None:
         handover.require_stopped(switch.new, cycle.handover)
     persist.keep_strays(switch.home, switch.old.generation)
     if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
-        switch.save_point.take(switch.stores)
+        switch.save_point.take(persist.ungathered(switch.old, switch.stores))
 
 
 def stop_old(switch: Switch) -> None:
@@ -127,12 +127,15 @@ def migrate(switch: Switch) -> None:
     elif cycle.migrate and body.migrate:
         saved = survey(switch.save_point.stores)
         if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
+            persist.gather(body, body.codex)
             switch.restore(switch.save_point)
         cycle.after_migration = "unknown"
         switch.tell(f"migrating: {body.migrate}")
         switch.save()
         persist.furnish(body, switch.home.data)
-        if fault := live.run(body, body.migrate, body.codex.phylactery.timeout):
+        fault = live.run(body, body.migrate, body.codex.phylactery.timeout)
+        persist.gather(body, body.codex)
+        if fault:
             summary, _, trace = fault.partition("\n")
             raise Unfit(f"The migration failed: {summary}.", trace=trace)
         migrated = survey(switch.stores)
@@ -159,7 +162,7 @@ def unmigrate(switch: Switch) -> None:
 
 def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
     if not snapshot.exists():
-        snapshot.take(switch.stores)
+        snapshot.take(switch.stores, salvage=True)
     if report:
         switch.note_displaced(snapshot)
 

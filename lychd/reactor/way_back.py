@@ -1,14 +1,22 @@
 """Take the data back past a promotion without destroying an acknowledged write."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from lychd import persist
 from lychd.body import Body
 from lychd.home import Home
 from lychd.reactor import live
 from lychd.records import Cycle, WayBack
 from lychd_base.errors import LychdError
 from lychd_snapshots.snapshot import Snapshot
+from lychd_snapshots.sqlite import Unreadable
 from lychd_snapshots.survey import Survey, row_counts, survey
+
+_CHOICES = (
+    "The code and the data are as they were. `lychd rollback --displace` swaps the Save Point "
+    "in and keeps today's data aside; `--keep-data` runs the old code on today's data."
+)
 
 
 def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
@@ -20,26 +28,35 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
         saved = home.save_point(promotion.id)
         stores = {**home.stores(saved.stores), **(restored.stores if restored else {})}
         stores = {name: stores[name] for name in saved.stores}
-        rehearsal = promotion.rehearsal
-        same_schema = survey(stores, rows=False).schema == survey(saved.stores, rows=False).schema
-        if same_schema and not (promotion.rewrote_data or (rehearsal and rehearsal.rewritten)):
-            ways.append("code")
-            continue
-        fingerprint = survey(stores).fingerprint if exactly else None
-        if same_schema and fingerprint == survey(saved.stores).fingerprint:
-            ways.append("code")  # it never got as far as migrating
-            continue
-        if fingerprint == promotion.after_migration:
-            ways.append("save-point")
-        else:
-            ways.append("downgrade" if rehearsal and rehearsal.reversible else "displace")
-        restored, exactly = saved, ways[-1] != "downgrade"
+        try:
+            ways.append(_way(promotion, saved, stores, exactly))
+        except Unreadable:  # nothing can be known about damaged data, nor done with it
+            ways.append("displace")
+        if ways[-1] != "code":
+            restored, exactly = saved, ways[-1] != "downgrade"
     return ways
+
+
+def _way(promotion: Cycle, saved: Snapshot, stores: dict[str, Path], exactly: bool) -> WayBack:
+    rehearsal = promotion.rehearsal
+    same_schema = survey(stores, rows=False).schema == survey(saved.stores, rows=False).schema
+    if same_schema and not (promotion.rewrote_data or (rehearsal and rehearsal.rewritten)):
+        return "code"
+    fingerprint = survey(stores).fingerprint if exactly else None
+    if same_schema and fingerprint == survey(saved.stores).fingerprint:
+        return "code"  # it never got as far as migrating
+    if fingerprint == promotion.after_migration:
+        return "save-point"
+    return "downgrade" if rehearsal and rehearsal.reversible else "displace"
 
 
 def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
     saved = home.save_point(promotion.id)
-    old, new = survey(saved.stores), survey(home.stores(saved.stores))
+    old = survey(saved.stores)
+    try:
+        new = survey(home.stores(saved.stores))
+    except Unreadable as error:
+        return LychdError(error.message, _CHOICES)
     counts = row_counts(old, new).items()
     grown = [
         f"{name} has {now} rows, and had {then}" for name, (then, now) in counts if now != then
@@ -51,8 +68,7 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
         f"Cycle {promotion.id} migrated the data, and it may have been written to since"
         f"{f' ({since})' if since else ''}. It cannot be downgraded: "
         f"{why or 'no downgrade was rehearsed'}. Going back would displace those writes.",
-        "The code and the data are as they were. `lychd rollback --displace` swaps the Save Point "
-        "in and keeps today's data aside; `--keep-data` runs the old code on today's data.",
+        _CHOICES,
     )
 
 
@@ -63,9 +79,12 @@ def downgrade(home: Home, promotion: Cycle) -> str | None:
     old, stores = survey(saved, rows=False), home.stores(saved)
     before = survey(stores)
     command = body.downgrade(old.revisions(body.codex.phylactery.database))
-    if fault := live.run(body, command, body.codex.phylactery.timeout):
-        return fault
-    return _shortfall(old, before, survey(stores))
+    fault = live.run(body, command, body.codex.phylactery.timeout)
+    persist.gather(body, body.codex)
+    try:
+        return fault or _shortfall(old, before, survey(stores))
+    except Unreadable as error:
+        return error.message
 
 
 def _shortfall(old: Survey, before: Survey, after: Survey) -> str | None:

@@ -9,7 +9,7 @@ import tomlkit
 
 from lychd.codex import CORE, NAME, Upstream
 from lychd.codex_edits import editing
-from lychd.cycle import recover, refuse_while_resolving
+from lychd.cycle import recover, refuse_while_resolving, withdraw_waiting
 from lychd.setup import repository
 from lychd.vessel import Vessel
 from lychd_base import files
@@ -45,6 +45,7 @@ def add(
         remote = repository.completed(
             {"url": remote["url"], **follow} if follow and remote else remote
         )
+        withdraw_waiting(vessel, f"The extension {name} was added.")
         notes = _make_room(vessel, name)
         try:
             imported = repository.bring_in(home, name, Upstream(**remote), checkout)

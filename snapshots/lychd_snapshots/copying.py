@@ -21,7 +21,9 @@ def contents(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
         yield name, status
 
 
-def copy(source: Path, target: Path, *, quiet: bool = False, durable: bool = False) -> None:
+def copy(
+    source: Path, target: Path, *, quiet: bool = False, durable: bool = False, salvage: bool = False
+) -> None:
     """Copy what `source` leads to. `quiet` promises that nobody has it open: bytes will do."""
     source = source.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +35,7 @@ def copy(source: Path, target: Path, *, quiet: bool = False, durable: bool = Fal
             elif stat.S_ISLNK(status.st_mode):
                 (target / name).symlink_to(os.readlink(source / name))
             elif not quiet and sqlite.is_database(source / name):
-                sqlite.backup(source / name, target / name)
+                _copy_database(source / name, target / name, salvage)
             else:
                 shutil.copyfile(source / name, target / name)
     # Children first, so that a folder keeps its time, and may be read-only.
@@ -47,3 +49,14 @@ def copy(source: Path, target: Path, *, quiet: bool = False, durable: bool = Fal
         made.chmod(stat.S_IMODE(status.st_mode))
         if durable:
             files.sync(made)
+
+
+def _copy_database(source: Path, target: Path, salvage: bool) -> None:
+    try:
+        sqlite.backup(source, target)
+    except sqlite.Unreadable:
+        if not salvage:
+            raise
+        for suffix in ("", *sqlite.SIDE_FILES):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{source}{suffix}", f"{target}{suffix}")

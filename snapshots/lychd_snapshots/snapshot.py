@@ -29,15 +29,20 @@ class Snapshot:
     def exists(self) -> bool:
         return self.folder.exists()
 
-    def take(self, stores: Mapping[str, Path], *, durable: bool = True) -> None:
-        """Copy the stores. The folder appears only when it is complete."""
+    def take(
+        self, stores: Mapping[str, Path], *, durable: bool = True, salvage: bool = False
+    ) -> None:
+        """Copy the stores. The folder appears only when it is complete.
+
+        With `salvage`, a database that SQLite cannot read is copied byte for byte.
+        """
         staged = files.staging(self.folder)
         (staged / "stores").mkdir(parents=True)
         copies = {name: f"stores/{n}-{path.name}" for n, (name, path) in enumerate(stores.items())}
         try:
             for name, path in stores.items():
                 if path.exists():
-                    copy(path, staged / copies[name], durable=durable)
+                    copy(path, staged / copies[name], durable=durable, salvage=salvage)
             files.sync(staged / "stores")
             manifest = Manifest(copies=copies, checksums=_checksums(staged))
             files.write(staged / "manifest.json", manifest.model_dump_json(indent=1))

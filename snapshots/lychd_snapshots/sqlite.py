@@ -15,6 +15,10 @@ SIDE_FILES = ("-wal", "-shm", "-journal")
 LOCK_PATIENCE = 30
 
 
+class Unreadable(LychdError):
+    pass
+
+
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, str]  # name: definition
@@ -54,7 +58,7 @@ def backup(source: Path, target: Path) -> None:
         with _connect(source) as live, closing(sqlite3.connect(target)) as copy:
             live.backup(copy, progress=give_up)
     except sqlite3.Error as error:
-        raise LychdError(f"Could not copy the database {source}: {error}.") from None
+        raise Unreadable(f"Could not copy the database {source}: {error}.") from None
 
 
 def describe(path: Path, *, rows: bool) -> Database:
@@ -77,7 +81,7 @@ def describe(path: Path, *, rows: bool) -> Database:
                 found = [row for row in database.execute("PRAGMA user_version") if row[0]]
             return Database(sorted(str(row[0]) for row in found), tables, programs)
     except sqlite3.Error as error:
-        raise LychdError(f"Could not read the database {path}: {error}.") from None
+        raise Unreadable(f"Could not read the database {path}: {error}.") from None
 
 
 def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
