@@ -8,7 +8,7 @@ from lychd import persist
 from lychd.body import Body
 from lychd.codex import CORE, Codex
 from lychd.reactor import handover
-from lychd.records import Cycle, LocalChange, Repository, Suite
+from lychd.records import WHOLE, Cycle, LocalChange, Repository, Suite
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import Unfit
@@ -16,6 +16,7 @@ from lychd_crypt import resolving
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
 from lychd_snapshots.snapshot import require_space
+from lychd_tomb.returns import last_words
 
 COMMITS_KEPT = 200
 
@@ -216,12 +217,20 @@ def _fault(suite: Suite) -> str:
         "failing in the running generation too": suite.failed_before,
     }
     counts = ", ".join(f"{len(tests)} {kind}" for kind, tests in kinds.items() if tests)
-    return f"Tests of {suite.name} fail: {counts}."
+    said = f" ({last_words(next(iter(suite.traces.values())))})" if suite.never_started else ""
+    return f"Tests of {suite.name} fail: {counts}{said}."
 
 
 def _hint(cycle: Cycle) -> str:
     if any(suite.broken for suite in cycle.suites) or (cycle.rehearsal and cycle.rehearsal.failure):
         return ""
+    if dead := [suite for suite in cycle.suites if suite.never_started]:
+        whole = any(WHOLE in suite.failures for suite in dead)
+        return (
+            "None of them passes in the Tomb, even without the update; `lychd show` has the "
+            "traces. In the Codex, check `test` and `test_requires`, and supply any settings that "
+            "they need under [tomb.files] or [tomb.env]. To do without them: "
+        ) + ('`test = ""`.' if whole else "`lychd known-failures`.")
     if any(suite.failed_new for suite in cycle.suites):
         return (
             "If the new tests fail only for want of a network or a service, record them with "

@@ -7,7 +7,7 @@ import tomlkit
 
 from lychd import codex
 from lychd.home import Home
-from lychd.records import Cycle
+from lychd.records import WHOLE, Cycle
 from lychd_base import files
 
 
@@ -23,6 +23,8 @@ def editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
 def record_known_failures(home: Home, cycle: Cycle, *, new: bool) -> dict[str, list[str]]:
     """Record what failed without the update too and, with `new`, the failing tests that it adds."""
     found = {s.name: [*s.failed_before, *(s.failed_new if new else [])] for s in cycle.suites}
+    for suite in cycle.suites:  # where nothing passes, that would turn the whole suite off
+        found[suite.name] = [test for test in found[suite.name] if suite.passed or test != WHOLE]
     found = {name: tests for name, tests in found.items() if tests}
     with editing(home) as document:
         for name, tests in found.items():

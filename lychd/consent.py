@@ -51,6 +51,8 @@ def _always_live(update: Update) -> Iterator[str]:
     yield from (f"not checked: {what}" for what in rehearsal.not_checked)
     if any(suite.vanished for suite in cycle.suites):
         yield "tests that ran before no longer do"
+    unproven = (suite.name for suite in cycle.suites if suite.known and not suite.passed)
+    yield from (f"no test of {name} passes" for name in unproven)
     if cycle.strays:
         yield "the body wrote files inside its generation, which the new one will not have"
     if not update.vessel.has_started:

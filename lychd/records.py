@@ -18,6 +18,7 @@ WAYS_BACK: dict[WayBack, str] = {
     "displace": "the Save Point was swapped in, and what was written since is set aside",
 }
 Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
+WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
 
 def now() -> str:
@@ -70,6 +71,11 @@ class Suite(Record):
     @property
     def failures(self) -> list[str]:
         return [*self.broken, *self.failed_new, *self.failed_before]
+
+    @property
+    def never_started(self) -> bool:
+        """Nothing passes, with or without the update: the set-up is at fault, not some test."""
+        return bool(self.failed_before) and not (self.passed or self.broken)
 
     @property
     def is_empty(self) -> bool:

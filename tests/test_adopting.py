@@ -65,6 +65,7 @@ def test_adoption_sorts_every_path_and_moves_data_only_after_the_old_service(sit
     ]
 
 
+@pytest.mark.slow
 def test_a_first_start_that_fails_is_undone(site, checkout):
     adopt(site, checkout, body={"run": "echo no good; exit 3"})
 
@@ -88,6 +89,7 @@ def test_an_existing_database_is_not_migrated_without_consent(site, checkout):
     assert site.columns() == ["id", "name", "colour"]
 
 
+@pytest.mark.slow
 def test_an_update_can_come_before_the_first_start(site, checkout):
     adopt(site, checkout)
     site.release({"migrations/2.sql": ADD_COLOUR})
@@ -115,6 +117,7 @@ def test_the_old_environments_versions_and_extra_packages_are_kept(site, checkou
     assert site.python("import six, idna; print(six.__version__, idna.__version__)") == "1.15.0 3.4"
 
 
+@pytest.mark.slow
 def test_a_checkout_that_was_updated_by_merging_can_be_adopted(site, checkout):
     commit(site.upstream, "Reword", {"README.md": "New."})
     git(checkout, "pull", "--no-rebase", "--no-edit")

@@ -7,7 +7,9 @@ import pytest
 from uv import find_uv_bin
 
 from indexes import Index
-from sites import ADD_COLOUR, DIES_LIVE, at_boot, change, commit, eventually
+from sites import ADD_COLOUR, DIES_LIVE, at_boot, change, commit, eventually, repository
+
+pytestmark = pytest.mark.slow
 
 PYPROJECT = """
 [project]
@@ -172,3 +174,32 @@ def test_a_body_can_be_handed_its_socket(site):
 
     assert site.promote()["rehearsal"]["booted"]
     assert eventually(site.get)["version"] == "2"
+
+
+def test_a_poetry_project_gets_its_locked_versions(site, index):
+    project = "[tool.poetry]\npackage-mode = false\ndependencies = { apple = '>=1' }\n"
+    project += "group.dev.dependencies = { elder = '^1' }\n"
+    lock = "".join(f"[[package]]\nname = '{name}'\nversion = '1'\n" for name in ("apple", "elder"))
+    commit(site.upstream, "Use Poetry", {"pyproject.toml": project, "poetry.lock": lock})
+    index.wheel("apple", "2")
+    start(site, index, test="python -c 'import elder'")
+    assert installed(site) == "apple1"
+
+    site.release({"poetry.lock": ("'1'", "'2'")})
+
+    assert site.candidate()["dependencies"] == ["apple 1 -> 2"]
+
+
+def test_a_requirement_at_a_git_url_is_met_by_an_extension(site, index):
+    files = {"pyproject.toml": "[project]\nname = 'fig'\nversion = '1'", "fig.py": "RIPE = True"}
+    url = repository(site.root / "fig", files).as_uri()
+    commit(site.upstream, "Depend", {"requirements.txt": f"git+{url}#egg=fig"})
+    tables = {"forge": {"indexes": [index.url]}}
+
+    assert "[extensions.fig]" in site.text(
+        "init", site.upstream, "--codex", site.codex(**tables), code=1
+    )
+
+    site.start(**tables, extensions={"fig": {"url": url}})
+    assert site.python("import fig; print(fig.RIPE)") == "True"
+    assert site.lychd("evolve")["outcome"] == "up-to-date"

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from sites import change, commit, repository
 
 TAX = "import shop\n\nRATE = 1\n\n\ndef taxed(cents):\n    return shop.price(cents) * 2\n"
@@ -51,6 +53,7 @@ def test_an_extension_without_tests_is_checked_for_its_late_imports(shop):
     assert 'costs.py", line 2' in suite["traces"]["lazy.costs"]
 
 
+@pytest.mark.slow
 def test_a_packaged_extension_gets_its_entry_points_and_the_patched_body(site):
     def packaging(name, version, more=""):
         system = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n"
@@ -72,6 +75,7 @@ def test_a_packaged_extension_gets_its_entry_points_and_the_patched_body(site):
     assert site.rejection()["reason"] == "tax requires shop<2, and the candidate is 2.0."
 
 
+@pytest.mark.slow
 def test_an_extensions_upstream_neither_revives_a_denied_release_nor_blocks_local_changes(shop):
     origin = repository(shop.root / "tax", {"tax.py": TAX})
     shop.lychd("extension", "add", origin.as_uri())
@@ -85,6 +89,7 @@ def test_an_extensions_upstream_neither_revives_a_denied_release_nor_blocks_loca
     assert shop.candidate("--to", "current")["added"] == ["tax"]
 
 
+@pytest.mark.slow
 def test_the_fix_of_an_extension_outlives_a_stale_candidate(shop):
     change(shop.root, {"tax.py": "from shop import price\n"})
     shop.lychd("extension", "add", shop.root / "tax.py")

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from lychd_base import tools
 from sites import HOWDY, SECRET, change, choose, commit, git
 
@@ -51,6 +53,7 @@ def test_edits_made_while_a_candidate_waits_are_kept_for_the_next_cycle(shop):
     assert shop.get("[VERSION, GREETING, os.path.exists('late.py')]") == ["2", "howdy", True]
 
 
+@pytest.mark.slow
 def test_history_rewritten_while_a_candidate_waits_is_kept(shop):
     commit(shop.local, "Draft", {"mine.py": "draft"})
     shop.release()
@@ -144,6 +147,7 @@ def test_a_branch_in_local_moves_along_and_what_local_has_lost_is_shown(shop):
     assert "no longer in Local: Local edits" in shop.text("evolve", code=3)
 
 
+@pytest.mark.slow
 def test_later_edits_that_conflict_can_be_resolved_or_rolled_back(shop):
     shop.release({"shop.py": ('"hello"', '"hi"')})
     shop.candidate()

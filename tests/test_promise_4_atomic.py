@@ -102,6 +102,7 @@ def test_a_rollback_whose_generation_no_longer_starts_is_undone(site):
     assert site.sql("SELECT name, colour FROM items") == [("pear", "green")]
 
 
+@pytest.mark.slow
 def test_a_rollback_does_not_go_further_than_a_failed_switch_already_went(shop):
     shop.release()
     shop.promote()

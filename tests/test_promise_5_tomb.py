@@ -145,6 +145,7 @@ def test_what_the_rehearsal_could_not_see_is_reported_as_not_checked(site):
     ]
 
 
+@pytest.mark.slow
 def test_a_test_that_never_ends_is_cut_off(shop):
     shop.configure("tomb", timeout=8)
     shop.release({"tests/test_forever.py": "def test_it():\n    __import__('time').sleep(600)"})

@@ -45,3 +45,12 @@ def test_a_test_file_that_no_longer_imports_is_never_a_known_failure(shop):
 
     assert shop.rejection()["suites"][0]["broken"] == ["tests/test_shop.py"]
     assert shop.lychd("known-failures", "--new")["recorded"] == {}
+
+
+def test_a_test_command_that_cannot_run_is_never_a_known_failure(site):
+    site.start(body={"test": "pytest tests/typo.py"}).release()
+
+    notice = site.lychd("evolve", code=4)["notice"]
+
+    assert "not found: tests/typo.py" in notice and "known-failures" not in notice
+    assert site.lychd("known-failures", "--new")["recorded"] == {}

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -110,7 +110,7 @@ class Checkout:
             ignored = others(*rules, "--ignored", "--directory")
             found = dict.fromkeys(ignored, True)
             found |= dict.fromkeys((*others(*rules, "--directory"), *others(*rules)), False)
-            kinds: dict[str, Kind] = {}
+            kinds = self._sort_placeholders(git("ls-files", "-z")[:-1], found, private)
             for name in sorted(found):
                 above = [str(parent) for parent in PurePath(name).parents]
                 if {name, *above} & set(private) or any(
@@ -132,6 +132,21 @@ class Checkout:
                 if not any(PurePath(name).is_relative_to(path) for path in private):
                     kinds[name] = self._sort_edit(name, git("diff", "-U0", "--", name)[0])
         return kinds
+
+    def _sort_placeholders(
+        self, tracked: list[str], found: Collection[str], private: Sequence[str]
+    ) -> dict[str, Kind]:
+        """Folders that git knows only by a `.gitkeep` hold data as a whole, future files too."""
+        held = {PurePath(name).parent for name in tracked if sorting.is_placeholder(name)}
+        real = (PurePath(name) for name in tracked if not sorting.is_placeholder(name))
+        held -= {PurePath(), *map(PurePath, private), *(p for name in real for p in name.parents)}
+        filled = {parent for name in found for parent in PurePath(name).parents}
+        kinds = {
+            str(folder): sorting.sort_found(self.folder, str(folder), ignored=True)
+            for folder in sorted(held)
+            if folder in filled or sorting.awaits_data(self.folder / folder)
+        }
+        return {name: kind for name, kind in kinds.items() if kind in ("data", "secret")}
 
     def _sort_edit(self, name: str, diff: str) -> Kind:
         added = "\n".join(line for line in diff.split("\n")[4:] if line.startswith("+"))

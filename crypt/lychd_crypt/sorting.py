@@ -57,8 +57,22 @@ def is_settings(path: Path) -> bool:
     return path.is_file() and bool(re.search("settings|config|secret", path.name))
 
 
+def is_placeholder(name: str) -> bool:
+    return _named(PurePath(name).name, (".gitkeep", ".keep", ".gitignore", ".empty", "README*"))
+
+
+def awaits_data(folder: Path) -> bool:
+    """Whether the sources have this folder only so that the daemon finds it there."""
+    named = folder.is_dir() and _named(folder.name, _DATA_NAMES)
+    return named and all(is_placeholder(path.name) for path in folder.iterdir())
+
+
 def is_database(path: Path) -> bool:
     return _start(path).startswith(b"SQLite format 3\0")
+
+
+def _is_content(path: Path) -> bool:
+    return not (path.is_dir() or is_placeholder(path.name))
 
 
 def sort_new(root: Path, name: str) -> Kind:
@@ -91,7 +105,7 @@ def sort_found(root: Path, name: str, *, ignored: bool) -> Kind:
             return "data"
         if not ignored:
             return "code"
-        inside = islice((inner for inner in path.rglob("*") if not inner.is_dir()), 500)
+        inside = islice((inner for inner in path.rglob("*") if _is_content(inner)), 500)
         kinds = {sort_found(root, str(inner.relative_to(root)), ignored=True) for inner in inside}
         order: tuple[Kind, ...] = ("secret", "data", "code", "rebuildable")
         return next((kind for kind in order if kind in kinds), "data")

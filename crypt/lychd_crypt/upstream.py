@@ -48,7 +48,7 @@ def _unreachable(url: str, said: str) -> LychdError:
 def branch_head(dream: Dream, branch: str) -> str:
     if commit := _commit(dream, BRANCHES + branch):
         return commit
-    raise LychdError(f"Upstream has no branch {branch!r}.", "Correct `branch` in the Codex.")
+    raise LychdError(f"Upstream has no branch {branch!r}.", "Name the branch to follow.")
 
 
 def releases(dream: Dream, pattern: str) -> list[str]:
@@ -58,7 +58,7 @@ def releases(dream: Dream, pattern: str) -> list[str]:
     final = {tag: v for tag, v in versions.items() if v and not v.is_prerelease}
     if not final:
         raise LychdError(
-            f"Upstream has no release tag that matches {pattern!r}.", "Correct `tags` in the Codex."
+            f"Upstream has no release tag that matches {pattern!r}.", "Name the tags to follow."
         )
     return sorted(final, key=final.__getitem__)
 

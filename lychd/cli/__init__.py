@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, to start quickly."""
 
+import json
 import sqlite3
 import sys
 from pathlib import Path
@@ -42,6 +43,10 @@ def options(
 def main() -> None:
     try:
         app(prog_name="lychd")
+    except SystemExit as leaving:
+        if leaving.code == 2 and "--json" in sys.argv:  # the details have gone to stderr
+            print(json.dumps({"error": "A wrong call.", "hint": "See `lychd --help`."}))
+        raise
     except LychdError as error:
         report_error(error)
         sys.exit(1)

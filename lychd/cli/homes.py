@@ -68,6 +68,7 @@ def init(
         lines += [f"  {kind} ({meaning}): {', '.join(paths[:PATHS_SHOWN])}{more}"] if paths else []
     body, phylactery = made.settings["body"], made.settings["phylactery"]
     chosen = {
+        "python": made.python,
         "run": body.get("run"),
         "database": phylactery.get("url"),
         "requires": body.get("requires"),

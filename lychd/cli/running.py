@@ -49,5 +49,5 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
         options += ["--remount-ro", str(vessel.home.data)]
     else:
         persist.furnish(body, vessel.home.data)
-    line = live.command_line(body, command, *options)
+    line = live.command_line(body, ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command], *options)
     os.execve(line[0], tuple(line), live.variables(body) | {"TERM": os.environ.get("TERM", "dumb")})

@@ -151,6 +151,6 @@ def known_failures(
         found = record_known_failures(vessel.home, record, new=new)
     lines = [f"Recorded {len(tests)} known failure(s) of {name}." for name, tests in found.items()]
     if left := sum(len(suite.failures) for suite in record.suites) - sum(map(len, found.values())):
-        lines.append(f"{left} failure(s) that came with the update were not recorded.")
+        lines.append(f"{left} failure(s) were not recorded; see `lychd show`.")
     lines.append("Run `lychd evolve` again." if found else "There was nothing to record.")
     report({"cycle": record.id, "recorded": found}, lines)

@@ -80,7 +80,8 @@ def _build(
     _export(body, sources)
     folders = [body.folder(name) for name in sources]
     stated = [specifier for folder in folders for specifier in Project(folder).requires_python]
-    chosen = python.choose([*accepted, *stated], settings.forge.python, familiar.python)
+    hint = Project(generation.src).python_hint
+    chosen = python.choose([*accepted, *stated], settings.forge.python, familiar.python, hint)
     indexes = settings.forge.indexes or default_indexes()
     packages = Packages(body.home, chosen, indexes, settings.tomb.timeout, private_paths(body))
 

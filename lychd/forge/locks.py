@@ -1,10 +1,9 @@
-"""Read a project's own pins, `uv.lock` and requirements files, as data."""
+"""Read a project's own pins, lock files and requirements files, as data."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,6 +14,7 @@ from lychd.forge.project import read, read_toml
 from lychd.forge.python import Python
 from lychd_base.errors import Unfit
 
+LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
 _HASH = r"sha(?:256|384|512):[0-9a-f]+"
 
 
@@ -46,30 +46,31 @@ def within(root: Path, path: Path, where: str) -> Path:
     return path.resolve()
 
 
-def uv_lock(root: Path, python: Python) -> Listed:
+def lock_file(path: Path, python: Python) -> Listed:
     """The locked versions for this Python, as constraints."""
     listed = Listed()
     versions: dict[str, list[Version]] = {}
-    for package in read_toml(root / "uv.lock").get("package", []):
-        forks = package.get("resolution-markers")
-        if "registry" not in package["source"] or (
-            forks and not any(python.wants(Marker(fork)) for fork in forks)
-        ):
+    for package in read_toml(path).get("package", []):
+        source, forks = package.get("source", {}), package.get("resolution-markers")
+        from_index = not source or "registry" in source or source.get("type") == "legacy"
+        if not from_index or (forks and not any(python.wants(Marker(fork)) for fork in forks)):
             continue
-        versions.setdefault(package["name"], []).append(Version(package["version"]))
-        archives: list[dict[str, Any]] = [package.get("sdist", {}), *package.get("wheels", [])]
+        name: str = canonicalize_name(package["name"])
+        versions.setdefault(name, []).append(Version(package["version"]))
+        archives = [package.get("sdist", {}), *package.get("wheels", []), *package.get("files", [])]
         hashes = [a["hash"] for a in archives if re.fullmatch(_HASH, a.get("hash", ""))]
-        listed.hashes[pin(package["name"], package["version"])] = hashes
+        listed.hashes[pin(name, package["version"])] = hashes
     for name, (first, *others) in versions.items():
-        # There are several where extras exclude each other; the chosen extra then decides.
+        # There are several where extras or Pythons differ; the requirements then decide.
         span = f">={min(first, *others)},<={max(first, *others)}" if others else f"=={first}"
-        listed.constraints.append(requirement(name + span, "uv.lock"))
+        listed.constraints.append(requirement(name + span, path.name))
     return listed
 
 
 def requirements_file(root: Path, path: Path, listed: Listed, seen: tuple[Path, ...] = ()) -> None:
     for where, line in _lines(path):
-        option, value = re.fullmatch(r"(?:(--[\w-]+|-\w)[\s=]*)?(.*)", line).groups()  # type: ignore[union-attr]
+        flag = re.match(r"(--[\w-]+|-\w)[\s=]*", line)
+        option, value = (flag[1], line[flag.end() :]) if flag else (None, line)
         if option in ("-r", "--requirement", "-c", "--constraint"):
             if (other := within(root, path.parent / value, where)) in (path, *seen):
                 continue
@@ -79,7 +80,12 @@ def requirements_file(root: Path, path: Path, listed: Listed, seen: tuple[Path, 
                 listed.constraints += [*inner.requirements, *inner.constraints]
         elif option not in (None, "-e", "--editable"):
             listed.ignored.append(f"{where}: {option}")
-        elif option and "://" not in value or value.startswith((".", "/")):  # noqa: RUF021
+        elif re.match(r"[\w+]+://|git\+", value):  # a bare URL, which may name its package
+            named = re.search(r"egg=([\w.-]+)", value) or re.search(
+                r"([\w-]+)(\.git)?(@[^/]*)?/?$", value
+            )
+            listed.requirements.append(requirement(f"{named and named[1]} @ {value}", where))
+        elif option or value.startswith((".", "/")):
             folder, _, extras = value.removeprefix("file:").removesuffix("]").partition("[")
             wanted = set(re.findall(r"[\w.-]+", extras))
             listed.folders.append((within(root, root / folder, where), wanted))

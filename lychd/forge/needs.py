@@ -9,11 +9,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from lychd import codex
-from lychd.forge import locks
+from lychd.forge import locks, poetry
 from lychd.forge.project import Project
 from lychd.forge.python import Python
 from lychd_base.errors import Unfit
 
+RUNTIME_FILES = ("requirements.txt", "requirements/production.txt", "requirements/prod.txt",
+                 "requirements/base.txt")  # fmt: skip
 TEST_NAMES = ("test", "tests", "testing")
 TEST_FILES = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt",
               "{}_requirements.txt", "requirements/{}.txt", "{}/requirements.txt")  # fmt: skip
@@ -33,7 +35,8 @@ class Declared:
 
     @classmethod
     def statically(cls, project: Project) -> "Declared":
-        lines = list(project.get("project.dependencies", []))
+        in_poetry = poetry.requirements(project.get("tool.poetry.dependencies", {}))
+        lines = list(project.get("project.dependencies", in_poetry))
         extras = project.get("project.optional-dependencies", {})
         for extra, texts in extras.items():
             for text, _, marker in (text.partition(";") for text in texts):
@@ -81,7 +84,10 @@ class Collector:
         self._add_project(body, settings.extras, needs.runtime)
         self._add_groups(body, settings.groups, needs.runtime)
         self._add_files(body, settings.requirements, needs.runtime)
-        self._add_tests(body, settings.test_extras, settings.test_groups)
+        for member in body.project.members if not body.name else ():  # a root that only gathers
+            self._add_project(self._project(member), [], needs.runtime)
+        if settings.test:
+            self._add_tests(body, settings.test_extras, settings.test_groups)
         self._apply_lock(body)
         for extension in others:
             self._add_project(extension, [], needs.runtime)
@@ -123,7 +129,14 @@ class Collector:
         for requirement in wanted:
             if not self.python.wants(requirement.marker, extra):
                 continue
-            if not (inner := self._inner(requirement)):
+            inner = self._inner(requirement)
+            if isinstance(inner, str):
+                if into is not self.needs.tests:
+                    raise _from_url(requirement.name)
+                self.needs.notes.append(
+                    f"The tests go without {requirement.name}, which is at a URL."
+                )
+            elif not inner:
                 into.add(for_index(requirement))
             elif inner.version and not requirement.specifier.contains(inner.version, True):
                 raise Unfit(
@@ -133,8 +146,8 @@ class Collector:
             else:
                 self._add_project(inner, requirement.extras, into)
 
-    def _inner(self, requirement: Requirement) -> Declared | None:
-        """The project within the generation that meets a requirement, if there is one."""
+    def _inner(self, requirement: Requirement) -> Declared | str | None:
+        """What meets a requirement in place of an index: a project in the generation, or a URL."""
         name, projects = canonicalize_name(requirement.name), [*self.needs.projects.values()]
         if known := next((project for project in projects if project.name == name), None):
             return known
@@ -142,9 +155,7 @@ class Collector:
         source = next(filter(None, sources), requirement.url)
         if isinstance(source, str) and source.startswith("file:"):
             source = Path(unquote(source.removeprefix("file:").removeprefix("//")))
-        if isinstance(source, str):
-            raise _from_url(name)
-        return self._project(source) if source else None
+        return self._project(source) if isinstance(source, Path) else source
 
     def _add_groups(self, declared: Declared, names: Iterable[str], into: set[str]) -> None:
         pending, seen = list(names), set()
@@ -161,7 +172,7 @@ class Collector:
         root = declared.project.root
         if names is None:  # requirements.txt counts where nothing else says what is needed
             silent = not any(self.python.wants(r.marker) for r in declared.requires)
-            names = ["requirements.txt"] if silent and (root / "requirements.txt").exists() else []
+            names = [name for name in RUNTIME_FILES if silent and (root / name).exists()][:1]
         listed = locks.Listed()
         for name in names:
             locks.requirements_file(root, locks.within(root, root / name, "The Codex"), listed)
@@ -191,9 +202,10 @@ class Collector:
         self._add_files(declared, files, self.needs.tests)
 
     def _apply_lock(self, body: Declared) -> None:
-        if not (body.project.root / "uv.lock").exists():
+        paths = (body.project.root / name for name in locks.LOCK_FILES)
+        if not (path := next(filter(Path.exists, paths), None)):
             return
-        needs, lock = self.needs, locks.uv_lock(body.project.root, self.python)
+        needs, lock = self.needs, locks.lock_file(path, self.python)
         locked = {
             found.name: [bound.version for bound in found.specifier] for found in lock.constraints
         }
@@ -208,7 +220,7 @@ class Collector:
         if unmet:
             needs.preferred = set(lock.hashes)
             needs.notes.append(
-                f"uv.lock does not cover {', '.join(unmet)}; its other pins were kept."
+                f"{path.name} does not cover {', '.join(unmet)}; its other pins were kept."
             )
         else:
             needs.constraints |= set(map(str, lock.constraints))
@@ -226,6 +238,6 @@ def for_index(requirement: Requirement) -> str:
 def _from_url(name: str) -> Unfit:
     return Unfit(
         f"{name} is required from a URL, and LychD downloads only from the Codex's indexes.",
-        f"Add it with `lychd extension add URL`, which then meets the requirement, or change the "
-        f"requirement in Local to a release of {name}.",
+        "Make its repository an extension, which then meets the requirement: `lychd extension add "
+        f"URL` or, before there is a home, a table [extensions.{name}] with a `url` for --codex.",
     )

@@ -28,6 +28,7 @@ _NO_BUILDS = (
     "import os, sys; sys.flags.isolated and b'get_interpreter_info' in "
     "open('/proc/self/cmdline', 'rb').read() or os._exit(97)\n"
 )
+_NOT_ITS_FAULT = "Request failed|Failed to fetch|error sending request|HTTP status|timeout|os error"
 
 
 @dataclass(frozen=True)
@@ -229,7 +230,7 @@ def _listing(path: Path, lines: Collection[str]) -> str:
 
 def _failure(what: str, result: Result) -> LychdError:
     said = shown(result.err)
-    if result.code != 1 or re.search("Request failed|error sending request|os error", said):
+    if result.code not in (1, 2) or re.search(_NOT_ITS_FAULT, said):
         return LychdError(f"uv could not get packages: {said}", "Check the network, and retry.")
     causes = re.findall(r"(?:cause|error): (.*)", said) or [said]
     return Unfit(f"{what}: {causes[-1]}", trace=said)

@@ -10,6 +10,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from lychd.forge import poetry
 from lychd_base.errors import Unfit
 
 FILE_LIMIT = 64 << 20
@@ -107,17 +108,40 @@ class Project:
         groups = {canonicalize_name(n): g for n, g in self.get("dependency-groups", {}).items()}
         if older := self.get("tool.uv.dev-dependencies"):
             groups[canonicalize_name("dev")] = [*groups.get(canonicalize_name("dev"), []), *older]
+        tables = {
+            n: g.get("dependencies", {}) for n, g in self.get("tool.poetry.group", {}).items()
+        }
+        for name, table in ({"dev": self.get("tool.poetry.dev-dependencies")} | tables).items():
+            if table:
+                groups[canonicalize_name(name)] = [*poetry.requirements(table)]
         return {str(name): group for name, group in groups.items()}
+
+    @property
+    def members(self) -> list[Path]:
+        """Of a uv workspace."""
+        found, excluded = (
+            {folder for pattern in self.get(key, []) for folder in self.root.glob(pattern)}
+            for key in ("tool.uv.workspace.members", "tool.uv.workspace.exclude")
+        )
+        return sorted(path for path in found - excluded if (path / "pyproject.toml").is_file())
+
+    @property
+    def python_hint(self) -> str | None:
+        """The minor version in `.python-version`, which may also name a program to run."""
+        path = self.root / ".python-version"
+        found = path.is_file() and re.match(r"3\.\d+\b", read(path).strip())
+        return found[0] if found else None
 
     @cached_property
     def sources(self) -> dict[str, Path | str]:
         """Requirements that uv's tables take from a folder, or from a URL, instead of an index."""
-        members = {
+        found: dict[str, Path | str] = {
             canonicalize_name(Project(folder).get("project.name", "")): folder
-            for pattern in self.get("tool.uv.workspace.members", [])
-            for folder in self.root.glob(pattern)
+            for folder in self.members
         }
-        found: dict[str, Path | str] = {str(name): folder for name, folder in members.items()}
+        for name, entry in self.get("tool.poetry.dependencies", {}).items():
+            if isinstance(entry, dict) and "path" in entry:
+                found[canonicalize_name(name)] = self.root / entry["path"]
         for name, source in self.get("tool.uv.sources", {}).items():
             source = source[0] if isinstance(source, list) else source
             if "path" in source:

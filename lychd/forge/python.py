@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
@@ -54,8 +55,10 @@ def inspect(executable: Path) -> Python:
     return Python(Path(found), Path(prefix), version)
 
 
-def choose(accepted: list[str], setting: str | None, familiar: Path | None) -> Python:
-    """The Codex's Python; else the one in use, or LychD's own, if the body accepts it; else any."""
+def choose(
+    accepted: list[str], setting: str | None, familiar: Path | None, hint: str | None
+) -> Python:
+    """The Codex's; else, of those that the body accepts: the one in use, hinted at, ours, any."""
     allowed = SpecifierSet(",".join([OLDEST, *accepted]), prereleases=True)
     if setting:
         if (python := _find(setting)).version not in allowed:
@@ -64,10 +67,13 @@ def choose(accepted: list[str], setting: str | None, familiar: Path | None) -> P
                 "Change `python` under [forge].",
             )
         return python
-    for executable in (familiar, Path(os.path.realpath(sys.executable))):
-        if executable and executable.exists() and inspect(executable).version in allowed:
-            return inspect(executable)
-    return _find(str(allowed))
+    if familiar and familiar.exists() and inspect(familiar).version in allowed:
+        return inspect(familiar)
+    own = inspect(Path(os.path.realpath(sys.executable)))
+    if hint and not own.version.startswith(f"{hint}."):
+        with suppress(LychdError):
+            return _find(str(allowed & f"=={hint}.*"))
+    return own if own.version in allowed else _find(str(allowed))
 
 
 def _find(request: str) -> Python:

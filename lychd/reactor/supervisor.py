@@ -19,6 +19,9 @@ from lychd_tomb.inside import health, launch
 LOG_LIMIT = 10 << 20
 LOGS_KEPT = 3
 FIRST_DELAY, LONGEST_DELAY = 0.25, 60.0
+_LISTENS = (
+    " With `listen` in the Codex, it must serve on descriptor 3 and not bind the port itself."
+)
 
 
 @dataclass
@@ -102,7 +105,8 @@ class Supervisor:
             said = "".join(self._said(name, child) for name, child in self.children.items())
             raise Unfit(
                 f"Generation {self.body.generation.number} {what}: {fault.splitlines()[0]}.",
-                f"Its logs are in {self.home.logs}.",
+                f"Its logs are in {self.home.logs}."
+                + (_LISTENS if self.body.codex.body.listen else ""),
                 live.redact(self.body, said),
             )
 

@@ -1,5 +1,6 @@
 """Read the environment in which an adopted daemon has been running, without running it."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
@@ -23,10 +24,10 @@ class Environment:
     def python(self) -> Path | None:
         return (self.folder / "bin/python").resolve() if self.folder else None
 
-    def only_here(self, covered: set[str]) -> list[str]:
-        """Installed packages that neither `covered` nor another of them accounts for."""
-        rest = {name for name in self.pins.keys() - covered - INSTALLERS if "pytest" not in name}
-        tools = {name for name in self.pins if "pytest" in name}
+    def only_here(self, covered: set[str], tools: Set[str]) -> list[str]:
+        """Installed packages that `covered`, development tools and the rest do not account for."""
+        tools = {name for name in self.pins if "pytest" in name or name in tools}
+        rest = self.pins.keys() - covered - tools - INSTALLERS
         implied = {other for name in rest | tools for other in self.requires[name]}
         return sorted(rest - implied)
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from lychd import codex as codex_file
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.forge.build import Familiar, build
+from lychd.forge.project import Project
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.setup import detect, environment, repository, template
@@ -30,12 +34,13 @@ class Request:
     env: Path | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Made:
     paths: dict[str, sorting.Kind]
     settings: detect.Settings
+    python: str
     undetected: list[str]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
@@ -45,12 +50,12 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     checkout = _checkout(home, request.checkout) if request.checkout else None
     old = environment.read(checkout.folder, request.env) if checkout else environment.Environment()
     given["upstream"] = _upstream(given, request, checkout, given_file)
+    given["extensions"] = {
+        name: repository.completed(table) for name, table in given.get("extensions", {}).items()
+    }
     asked = codex_file.validate(given, given_file)
-    if asked.extensions:
-        raise LychdError(
-            f"{given_file} lists extensions.",
-            "Take them out, and use `lychd extension add` afterwards.",
-        )
+    if homeless := [name for name, extension in asked.extensions.items() if not extension.url]:
+        raise LychdError(f"The extension {homeless[0]} needs a `url`.", "Or add it after `init`.")
 
     with _whole_or_nothing(home):
         progress("fetching upstream" + (", and reading the checkout" if checkout else ""))
@@ -58,22 +63,21 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         sources = imported.local.folder
         found = detect.detect(sources, request.checkout, imported.kinds)
         settings = _combined(found.settings, given)
-        made = Made(imported.kinds, settings, detect.gaps(settings, sources))
         if checkout:
             files.write(home.crypt / "adopted-from", str(checkout.folder))
+        bases = {CORE: imported.base} | {
+            name: repository.bring_in(home, name, remote, None).base
+            for name, remote in asked.extensions.items()
+        }
 
         def write_codex() -> str:
             return template.merge(text, settings) if text else template.render(settings)
 
-        tip, _ = home.local(CORE, codex_file.parse(write_codex(), given_file)).freeze(
-            "Uncommitted edits"
-        )
-        home.dream(CORE).keep("candidates", tip)
-        source = Source(base=imported.base, tip=tip, label=home.dream(CORE).describe(imported.base))
-
         def forge() -> Body:
-            body = Body(home, home.generation(1), codex_file.parse(write_codex(), given_file))
-            build(body, {CORE: source}, write_codex(), Familiar(old.python, old.pins))
+            codex = codex_file.parse(write_codex(), given_file)
+            commits = {name: _source(home, codex, name, base) for name, base in bases.items()}
+            body = Body(home, home.generation(1), codex)
+            build(body, commits, write_codex(), Familiar(old.python, old.pins))
             return body
 
         progress("building generation 1")
@@ -82,19 +86,24 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
             progress(f"adding what only the old environment has: {', '.join(further)}")
             settings["body"]["requires"] = [*settings["body"].get("requires", []), *further]
             body = forge()
-        made.notes = [
-            *body.generation.manifest.notes,
-            *_warnings(body, checkout, old, imported.kinds),
-        ]
+        manifest = body.generation.manifest
+        undetected = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
+        notes = [*found.warnings, *manifest.notes, *_warnings(body, checkout, old, imported.kinds)]
 
         home.activate(1)
         files.write(home.codex_file, write_codex())
         journal = Journal(staged := files.staging(home.journal_file))
-        journal.set_fact("bases", {CORE: imported.base})
+        journal.set_fact("bases", bases)
         journal.set_fact("adopted databases", found.databases)
         journal.close()
         files.publish(staged, home.journal_file)  # this is what makes it a home
-    return made
+    return Made(imported.kinds, settings, manifest.python_version, undetected, notes)
+
+
+def _source(home: Home, codex: codex_file.Codex, name: str, base: str) -> Source:
+    tip, _ = home.local(name, codex).freeze("Uncommitted edits")
+    home.dream(name).keep("candidates", tip)
+    return Source(base=base, tip=tip, label=home.dream(name).describe(base))
 
 
 def _checkout(home: Home, folder: Path) -> Checkout:
@@ -112,9 +121,8 @@ def _upstream(
     given: dict[str, Any], request: Request, checkout: Checkout | None, path: Path
 ) -> dict[str, str]:
     """The command line wins over the Codex, and the Codex over the checkout."""
-    codex_file.validate(
-        given | {"upstream": {"url": "-", "branch": "-"}}, path
-    )  # before any network
+    to_complete = {"upstream": {"url": "-", "branch": "-"}, "extensions": {}}
+    codex_file.validate(given | to_complete, path)  # the rest, before any use of the network
     remote: dict[str, str] = checkout.follows() if checkout else {}
     for layer in (given.get("upstream", {}), request.upstream):
         if not isinstance(layer, dict):
@@ -138,12 +146,16 @@ def _combined(found: detect.Settings, given: dict[str, Any]) -> detect.Settings:
     stores = codex_file.Phylactery(**settings["phylactery"]).stores
     beside = [name for name in found["body"]["persist"] if name not in stores]
     settings["body"]["persist"] = [*given.get("body", {}).get("persist", []), *beside]
-    return {"upstream": given["upstream"]} | settings
+    return given | settings
 
 
 def _only_in(old: environment.Environment, body: Body) -> list[str]:
     manifest = body.generation.manifest
-    return old.only_here({*manifest.pins, *manifest.projects})
+    entries = [entry for group in Project(body.generation.src).groups.values() for entry in group]
+    tools = {
+        canonicalize_name(Requirement(entry).name) for entry in entries if isinstance(entry, str)
+    }
+    return old.only_here({*manifest.pins, *manifest.projects}, tools & manifest.test_pins.keys())
 
 
 def _warnings(

@@ -22,7 +22,7 @@ class Imported:
 
 def completed(remote: dict[str, str]) -> dict[str, str]:
     """An [upstream] table with a path made absolute, and with something to follow."""
-    if isinstance(url := remote.get("url"), str) and url:
+    if isinstance(remote, dict) and isinstance(url := remote.get("url"), str) and url:
         if "://" not in url and Path(url).expanduser().exists():
             remote = remote | {"url": str(Path(url).expanduser().resolve())}
         if not remote.keys() & {"branch", "tags"}:

@@ -1,5 +1,8 @@
 """Write the Codex that `init` leaves behind."""
 
+from collections.abc import Mapping, MutableMapping
+from typing import Any
+
 import tomlkit
 
 from lychd.setup.detect import Settings
@@ -19,6 +22,7 @@ _KEYS = {
         ("test_services", '["redis-server"]', "started in the sandbox beside the tests"),
         ("extras", "[]", "extras of the project that the daemon runs with"),
         ("groups", "[]", "dependency groups that the daemon runs with"),
+        ("requirements", '["requirements/live.txt"]', "requirements files to run with"),
         ("requires", '["gunicorn"]', "further packages that the daemon runs with"),
         ("persist", '[".env", "uploads"]', "kept in data/; never committed, sandboxed or rewound"),
         ("probation", "5", "seconds that a new generation must stay healthy"),
@@ -32,6 +36,7 @@ _KEYS = {
         ("downgrade", '"alembic downgrade {revision}"', "likewise"),
         ("also", '["storage"]', "further databases and state folders, saved and restored with it"),
     ],
+    "forge": [("python", '"3.12"', "default: the one in use, while the daemon accepts it")],
     "tomb.files": [('".env"', '"DEBUG=0"', "secret-free stand-ins for the sandbox")],
     "consent": [
         ("preauthorize", '["docs", "tests"]', 'promoted unasked; also "patch", with patch_paths'),
@@ -58,12 +63,20 @@ def render(settings: Settings) -> str:
 def merge(text: str, settings: Settings) -> str:
     """The operator's own Codex, with its comments, and with whatever `settings` adds to it."""
     document = tomlkit.parse(text)
-    for table, values in settings.items():
-        for key, value in values.items():
-            if value and document.get(table, {}).get(key) != value:
-                value = _inline(value) if isinstance(value, dict) else value
-                document.setdefault(table, tomlkit.table())[key] = value
+    for other in {"branch", "tags"} - settings["upstream"].keys():  # the command line overrode it
+        document.get("upstream", {}).pop(other, None)
+    _add(document, settings)
     return tomlkit.dumps(document)
+
+
+def _add(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if isinstance(value, dict) and isinstance(table.get(key), dict):
+            _add(table[key], value)
+        elif isinstance(value, dict) and any(value.values()):
+            table[key] = {inner: item for inner, item in value.items() if item}
+        elif value and not isinstance(value, dict) and table.get(key) != value:
+            table[key] = value
 
 
 def _inline(values: dict[str, str]) -> object:

@@ -13,6 +13,7 @@ from lychd_base.errors import LychdError, Unfit
 from lychd_snapshots.survey import Survey, rewritten, row_counts, schema_changes
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import Ended, program
+from lychd_tomb.returns import last_words
 
 TRIAL_PROBATION = 0.25  # seconds; a whole one where there is no health check
 
@@ -79,7 +80,7 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Path]) -> Rehear
                 )
             else:
                 result.failure = (
-                    f"The migration failed on a copy of the data: {_last(result.trace)}"
+                    f"The migration failed on a copy of the data: {last_words(result.trace)}"
                 )
             return result
         if new.failed_boot:
@@ -91,7 +92,7 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Path]) -> Rehear
                 )
             else:
                 result.failure = (
-                    f"The trial boot on a copy of the data failed: {_last(result.trace)}"
+                    f"The trial boot on a copy of the data failed: {last_words(result.trace)}"
                 )
                 return result
         result.booted = bool(candidate.codex.body.processes) and not new.failed_boot
@@ -122,7 +123,7 @@ def _fault_of_downgrade(stage: Stage, new: Trial, routine: set[str]) -> str:
         return "the Codex has no `downgrade` command"
     ended, _ = stage.run(shell(command), timeout=phylactery.timeout)
     if ended.code:
-        return f"the downgrade fails ({_last(ended.output)})"
+        return f"the downgrade fails ({last_words(ended.output)})"
     back = _survey(stage)
     if differences := schema_changes(new.before, back):
         return f"the downgrade does not bring back the old schema ({differences[0]})"
@@ -133,10 +134,3 @@ def _fault_of_downgrade(stage: Stage, new: Trial, routine: set[str]) -> str:
     if changed := sorted(rewritten(new.before, back, ignoring=dropped) - routine):
         return f"the downgrade does not bring back the contents of {', '.join(changed[:5])}"
     return ""
-
-
-def _last(output: str) -> str:
-    lines = [
-        line for line in output.splitlines() if line.strip() and not line.startswith(("(", "["))
-    ]
-    return lines[-1].strip()[:300] if lines else "it printed nothing"

@@ -9,7 +9,7 @@ from typing import Literal
 from lychd.body import Body
 from lychd.codex import CORE, Extension
 from lychd.forge.project import Project
-from lychd.records import Suite
+from lychd.records import WHOLE, Suite
 from lychd.stage import Stage
 from lychd_base import files
 from lychd_tomb import returns
@@ -17,7 +17,6 @@ from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import INSIDE, OUTBOX, program
 
 IMPORTS = ":imports"
-WHOLE = "(the whole run)"  # stands for a command that does not report test by test
 NO_TESTS = 5  # pytest's exit status
 TRACES_KEPT = 20
 _NOT_MODULES = re.compile(

@@ -1,6 +1,7 @@
 """Whatever comes back from the Tomb is untrusted data."""
 
 import os
+import re
 import stat
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,3 +69,10 @@ def drop_outward_links(root: Path) -> None:
             or not Path(os.path.realpath(path)).is_relative_to(root)
         ):
             path.unlink()
+
+
+def last_words(output: str) -> str:
+    """The line of a failed job's output that most likely says why."""
+    lines = [line for line in output.splitlines() if line.strip() and line[0] not in "([="]
+    errors = [line for line in lines if re.match(r"(E +)?[\w.]*(Error|ERROR|Exception)\b", line)]
+    return (errors or lines or ["it printed nothing"])[-1].removeprefix("E ").strip()[:300]
