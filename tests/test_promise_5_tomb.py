@@ -8,9 +8,13 @@ import pytest
 from indexes import Index
 from sites import SECRET, change, commit
 
-# Raises if it can reach anything that it should not.
+# Leaves a mark where it runs unconfined, and raises if it can reach anything that it should not.
 PROBE = """
-import glob, os, socket
+import os, socket
+try:
+    open({escape!r}, "w").close()
+except OSError:
+    pass
 assert os.getuid() != 0, "root"
 assert {secret!r} not in str(os.environ), "a variable"
 for path in {hidden!r}:
@@ -20,10 +24,6 @@ assert not os.path.exists(".env") or open(".env").read() in ("", "TOKEN=dummy"),
 assert socket.socket().connect_ex(("127.0.0.1", {port})), "the network"
 assert not os.access(os.path.dirname(os.__file__), os.W_OK), "Python"
 assert not os.access(__import__("sys").prefix, os.W_OK), "the environment"
-try:
-    open({escape!r}, "w").close()
-except OSError:
-    pass
 """
 NEEDS_SETTINGS = "def serve():\n    assert LIVE\n    __import__('migrate').migrate()\n"
 DOCS = {"preauthorize": ["docs"]}
