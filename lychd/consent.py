@@ -44,6 +44,10 @@ def _always_live(update: Update) -> Iterator[str]:
     for name, repo in cycle.repositories.items():
         if repo.rewritten:
             yield f"upstream's history of {name} was rewritten, or does not lead on from what runs"
+    if again := next(
+        filter(lambda old: _brings_back(update, old), update.vessel.journal.unwanted()), None
+    ):
+        yield f"it includes what was denied or rolled back in cycle {again.id}"
     yield from (f"it adds the extension {name}" for name in cycle.added)
     yield from (f"it removes the extension {name}" for name in cycle.removed)
     if cycle.settings:
@@ -59,6 +63,15 @@ def _always_live(update: Update) -> Iterator[str]:
         yield "the body has not run under LychD yet"
     if not update.codex.body.health:
         yield "the Codex has no health check, so only staying alive will be observed"
+
+
+def _brings_back(update: Update, old: Cycle) -> bool:
+    for name, repo in update.cycle.repositories.items():
+        dream, then = update.vessel.home.dream(name), old.repositories.get(name)
+        is_ahead = then and then.moves and not dream.contains(repo.base, then.target)
+        if then and is_ahead and dream.contains(repo.target, then.target):
+            return True
+    return False
 
 
 def _by_path(update: Update) -> Iterator[str]:

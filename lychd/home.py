@@ -65,8 +65,20 @@ class Home:
         return Dream(self.crypt / "dream" / _repository(name), self.crypt / "jj")
 
     def local(self, name: str, settings: Codex | None = None) -> Local:
-        private = settings.linked if settings and name == CORE else ()
-        return Local(self.crypt / _repository(name), self.dream(name), private)
+        folder = self.crypt / _repository(name)
+        private = self.private(settings, folder) if settings and name == CORE else ()
+        return Local(folder, self.dream(name), private)
+
+    def secret_file(self, name: str) -> Path:
+        return self.root / Path(name).expanduser()
+
+    def secret_files(self, settings: Codex) -> list[Path]:
+        return [self.secret_file(s.file) for s in settings.body.secrets.values() if s.file]
+
+    def private(self, settings: Codex, sources: Path) -> list[str]:
+        """The paths within a folder of the body's sources that must never be committed."""
+        inside = (path for path in self.secret_files(settings) if path.is_relative_to(sources))
+        return [*settings.linked, *(str(path.relative_to(sources)) for path in inside)]
 
     def generation(self, number: int) -> Generation:
         return Generation(self.crypt / "generations" / str(number))

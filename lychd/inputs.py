@@ -70,15 +70,13 @@ def describe(update: Update) -> None:
 
 def failed_before(vessel: Vessel, new: Cycle) -> Cycle | None:
     """The earlier cycle that makes this one pointless, or unwanted, without `--retry`."""
-    undone: set[int] = set()
+    unwanted = {cycle.id for cycle in vessel.journal.unwanted()}
     for old in vessel.journal.cycles():
-        if old.state == "restored":
-            undone.update(old.undoes)
         if old.kind != "update" or old.state == "interrupted":
             continue
         if _moves(old) & _moves(new) if _moves(old) else _is_same_local_change(old, new):
-            unwanted = old.state in ("denied", "rolled-back") or old.id in undone
-            return old if unwanted or (old.state, old.inputs) == ("rejected", new.inputs) else None
+            pointless = (old.state, old.inputs) == ("rejected", new.inputs)
+            return old if pointless or old.id in unwanted else None
     return None
 
 

@@ -41,11 +41,11 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
 def _may_apply(vessel: Vessel, codex: Codex) -> bool:
     """Not if it needs a build, nor if a cycle has taken it on: that may have been turned down."""
     proven = Body.of(vessel.home).codex
-    return (
-        codex.build_digest == proven.build_digest
-        and codex.run_digest != proven.run_digest
-        and not any(cycle.settings == codex.run_digest for cycle in vessel.journal.cycles())
-    )
+    if codex.build_digest != proven.build_digest:
+        return False
+    if codex.run_digest == proven.run_digest:
+        return codex.body != proven.body  # a time-out, or the like
+    return not any(cycle.settings == codex.run_digest for cycle in vessel.journal.cycles())
 
 
 def down(vessel: Vessel) -> None:

@@ -19,10 +19,9 @@ from lychd_tomb.watch import watching
 
 def private_paths(body: Body) -> list[Path]:
     """What the Tomb must not see, even where it lies within a system folder such as /usr/local."""
-    home, secrets = body.home, body.codex.body.secrets.values()
-    in_files = [home.root / Path(secret.file).expanduser() for secret in secrets if secret.file]
-    persisted = home.stores(body.codex.linked).values()
-    return [home.root, *body.stores.values(), *persisted, *in_files, *home.adopted()]
+    home = body.home
+    data = home.stores([*body.codex.linked, *body.stores]).values()
+    return [home.root, *data, *home.secret_files(body.codex), *home.adopted()]
 
 
 class Stage:
@@ -52,12 +51,26 @@ class Stage:
         database = body.codex.phylactery.database
         self._principal = [self.stores[database]] if database else [*self.stores.values()]
         self._drop_links()
+        self._blank_secrets()
         persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
         self._settings = [self._supply(*entry) for entry in body.codex.tomb.files.items()]
 
     def _stand_in(self, live: Path) -> Path:
         place = next(place for place in self._places if live.is_relative_to(place))
         return self._places[place] / live.relative_to(place)
+
+    def _blank_secrets(self) -> None:
+        """Empty what is private, and came along within the copy of a state folder."""
+        body, stores = self.body, self.body.stores.values()
+        persisted = body.home.stores(body.codex.body.persist).values()
+        for live in (*persisted, *body.home.secret_files(body.codex)):
+            holds_a_store = any(store.is_relative_to(live) for store in stores)
+            if any(map(live.is_relative_to, stores)) and not holds_a_store:
+                path = self._stand_in(live)
+                was_folder, existed = path.is_dir(), path.exists()
+                files.remove(path)
+                if existed:
+                    (path.mkdir if was_folder else path.touch)()
 
     def _supply(self, name: str, text: str) -> Mount | None:
         live = self.body.home.data / name

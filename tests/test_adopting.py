@@ -156,3 +156,21 @@ def test_eject_hands_back_a_checkout_that_runs_and_pulls(site, checkout):
         by_hand.kill()
         by_hand.wait()
     assert "not empty" in site.text("eject", ejected, code=1)
+
+
+def test_a_secret_among_the_code_is_never_committed(site, checkout):
+    commit(site.upstream, "Add settings", {"settings.py": "KEY = None\n", "conf.ini": ""})
+    git(checkout, "pull", "--rebase")
+    change(checkout, {"settings.py": f"API_KEY = {SECRET!r}\n", "plain.txt": SECRET})
+    secrets = {"KEY": {"file": str(checkout / "plain.txt")}}
+    codex = site.codex(body={"secrets": secrets, "persist": ["conf.ini"]})
+    assert "seems to add a secret" in site.text(
+        "init", "--adopt", checkout, "--codex", codex, code=1
+    )
+    git(checkout, "restore", "settings.py")
+
+    site.lychd("init", "--adopt", checkout, "--codex", codex)
+
+    assert git(site.local, "log", "--all", f"-S{SECRET}", "--format=%s") == ""
+    change(site.local, {"conf.ini": SECRET})
+    assert "keeps that path private" in site.text("evolve", code=1)

@@ -102,3 +102,11 @@ def test_the_fix_of_an_extension_outlives_a_stale_candidate(shop):
     shop.promote()
 
     assert (shop.home / "crypt/extensions/tax/tax.py").read_text() == "from shop import cost\n"
+
+
+def test_a_module_is_checked_even_where_another_has_its_name(shop):
+    change(shop.root, {"one/plugin.py": "", "two/plugin.py": "from shop import absent"})
+    for name in ("one", "two"):
+        shop.lychd("extension", "add", shop.root / name)
+
+    assert shop.rejection()["reason"] == "Tests of two:imports fail: 1 new."

@@ -109,9 +109,10 @@ def test_an_ignored_local_file_is_never_overwritten(shop):
 
 def test_a_secret_in_local_reaches_no_commit_when_upstream_stops_ignoring_it(shop):
     change(shop.local, {".env": SECRET, "debug.log": SECRET, "api.yaml": f"token: {SECRET}"})
+    change(shop.local, {"local_settings.py": f"PASSWORD = {SECRET!r}"})
     shop.release({".gitignore": ""})
 
-    assert shop.promote()["repositories"]["core"]["left_out"] == ["api.yaml"]
+    assert shop.promote()["repositories"]["core"]["left_out"] == ["api.yaml", "local_settings.py"]
 
     assert shop.lychd("evolve")["outcome"] == "up-to-date"
     assert git(shop.local, "log", "--all", f"-S{SECRET}", "--format=%s") == ""

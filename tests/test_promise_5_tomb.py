@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from indexes import Index
-from sites import SECRET, change, commit
+from sites import SECRET, at_boot, change, commit
 
 # Leaves a mark where it runs unconfined, and raises if it can reach anything that it should not.
 PROBE = """
@@ -153,3 +153,12 @@ def test_a_test_that_never_ends_is_cut_off(shop):
     (trace,) = shop.rejection()["suites"][0]["traces"].values()
 
     assert "The Tomb cut this off after 8 s" in trace
+
+
+def test_a_secret_within_a_state_folder_is_not_copied_with_it(site):
+    site.start(body={"persist": [".env", "state/key"]}, phylactery={"also": ["state"]})
+    change(site.data, {"state/key": SECRET, "state/plain": "data"})
+    read = "assert [open(f'state/{name}').read() for name in ('key', 'plain')] == ['', 'data']"
+    site.release({"shop.py": at_boot(read)})
+
+    assert site.candidate()["rehearsal"]["booted"]

@@ -54,3 +54,30 @@ def test_a_test_command_that_cannot_run_is_never_a_known_failure(site):
 
     assert "not found: tests/typo.py" in notice and "known-failures" not in notice
     assert site.lychd("known-failures", "--new")["recorded"] == {}
+
+
+def test_a_known_failure_does_not_hide_the_rest_of_the_test_command(site):
+    commit(site.upstream, "Test online", {"tests/test_a.py": OFFLINE})
+    known = {"core": ["tests/test_a.py::test_needs_network"]}
+    site.start(body={"test": "PYTHONPATH=. pytest && test ! -e broken"}, known_failures=known)
+    site.release({"broken": ""})
+
+    suite = site.rejection()["suites"][0]
+
+    assert (suite["passed"], suite["broken"]) == (1, ["(the whole run)"])
+
+
+def test_what_ran_before_is_found_out_again_when_the_tomb_changes(site):
+    needs = {"conftest.py": "__import__('os').environ['MODE']", "tests/test_a.py": "def test(): 1"}
+    commit(site.upstream, "Need a variable", needs)
+    site.start().release({"tests/test_a.py": None})
+    site.rejection()
+    site.configure("tomb", env={"MODE": "test"})
+
+    assert site.candidate()["suites"][0]["vanished"] == ["tests/test_a.py::test"]
+
+
+def test_another_runner_that_finds_no_test_has_not_passed_one(site):
+    site.start(body={"test": "python -m unittest discover -s migrations"}).release()
+
+    assert "core: NO TESTS" in site.text("evolve", code=3)

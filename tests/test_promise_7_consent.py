@@ -75,6 +75,13 @@ def test_a_patch_release_is_preauthorized_only_within_its_paths_and_class(site):
     assert site.lychd("evolve")["record"]["classes"] == ["patch"]
     assert site.get()["version"] == "2"
 
+    site.lychd("rollback")
+    git(site.upstream, "tag", "v1.0.2", commit(site.upstream, "Reword", {"README.md": "New."}))
+    assert site.candidate()["needs_consent"] == [
+        "it includes what was denied or rolled back in cycle 2"
+    ]
+    site.lychd("approve")
+
     risky = {"migrations/2.sql": ADD_COLOUR, "requirements.txt": "six"}
     git(site.upstream, "tag", "v1.0.10", site.release(risky))
     change(site.local, {"mine.py": "1"})

@@ -33,6 +33,11 @@ def test_down_leaves_no_process_and_up_takes_the_codex_if_it_works(shop):
     assert shop.lychd("evolve")["outcome"] == "up-to-date"
 
     shop.lychd("down")
+    shop.configure("body", stop_timeout=7)
+    shop.lychd("up")
+    assert "stop_timeout = 7" in (shop.home / "crypt/current/codex.toml").read_text()
+
+    shop.lychd("down")
     shop.configure("body", run="python typo.py")
     assert "running with the settings that worked before" in shop.text("up", code=1)
     assert shop.get()["items"] == ["apple"]

@@ -153,8 +153,14 @@ class Checkout:
         kind = (
             sorting.sort_new(self.folder, name) if os.path.lexists(self.folder / name) else "code"
         )
-        if kind == "secret" and not sorting.looks_secret(os.fsencode(added)):
+        if kind == "secret" and not sorting.looks_secret(os.fsencode(added), name):
             return "secret" if name.endswith(".env") else "code"
+        if kind == "secret" and name.endswith(".py"):  # it can be neither committed nor left out
+            raise LychdError(
+                f"An uncommitted edit of {self.folder / name} seems to add a secret to the code.",
+                "Have it read a variable, and name that under [body.secrets]; or list the file "
+                "under `persist`; or, if it is no secret, commit it. Then retry.",
+            )
         return "code" if kind == "rebuildable" else kind
 
     def copy_code(self, kinds: dict[str, Kind], local: Local) -> None:

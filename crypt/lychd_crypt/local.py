@@ -97,6 +97,8 @@ class Local:
                 f"{self.folder} has unresolved conflicts in {', '.join(self._conflicts('@'))}.",
                 "Edit the marked lines, and retry.",
             )
+        if "edited" in state and self.private and not as_is:
+            self._refuse_private_edits()
         if "resolved" in state:  # it belongs in the commit that had the conflict
             paths = [f"root:{_literal(path)}" for path in self._conflicts("first_parent(@)")]
             self.jj("squash", "-u", "--into", "latest(roots(conflicts() & ::@))", *paths)
@@ -107,6 +109,14 @@ class Local:
             self.return_to(branch)
         self.dream.take(self.folder, frozen)
         return frozen, left_out
+
+    def _refuse_private_edits(self) -> None:
+        paths = [f"root:{_literal(path)}" for path in self.private]
+        if edited := self.jj("diff", "--name-only", *paths).splitlines():
+            raise LychdError(
+                f"{self.folder / edited[0]} was edited, but the Codex keeps that path private.",
+                "The body uses the one in data/. Make the edit there, and undo it here.",
+            )
 
     def _conflicts(self, revision: str) -> list[str]:
         template = 'conflicted_files.map(|f| f.path()).join("\\n")'

@@ -24,12 +24,16 @@ _SECRET_NAMES = (
     "*.token", "*_token", "*.session",
 )  # fmt: skip
 _EXAMPLES = ("*.example", "*.sample", "*.template", "*.dist", "*.md", "*.html")
-_SECRET_TEXT = re.compile(
-    rb"PRIVATE KEY-----|://[^/\s:@]+:[^/\s@]+@|"
-    rb"(secret|passw(or)?d|passphrase|pwd|token|credential|(api|auth|private|access|signing)[_-]?key)"
-    rb"\w*[\"']?[ \t]*[:=][ \t]*([\"'][^\"'\n]{4}|[^\s\"']{4})",
+_SECRET_KEY = (
+    rb"(?:secret|passw(?:or)?d|passphrase|pwd|token|credential|"
+    rb"(?:api|auth|private|access|signing)[_-]?key)\w*[\"']?[ \t]*[:=][ \t]*"
+)
+_SECRET_LITERAL = re.compile(
+    rb"PRIVATE KEY-----|://[^/\s:@]+:[^/\s@{]+@|" + _SECRET_KEY + rb"[\"'][^\"'\n]{4}",
     re.IGNORECASE,
 )
+_SECRET_WORD = re.compile(_SECRET_KEY + rb"[^\s\"']{4}", re.IGNORECASE)
+_VALUE = re.compile(r"""(?:[^=:]*[=:])?\s*(?:"([^"]*)"|'([^']*)'|(.*?)(?:\s+#.*|,)?\s*$)""")
 _DATABASES = ("*.db", "*.sqlite", "*.sqlite3", "*.db-*", "*.sqlite-*", "*.sqlite3-*")
 _DATA_NAMES = (
     "data", "var", "db", "state", "storage", "uploads", "media", "log", "logs", "instance",
@@ -42,8 +46,18 @@ def _named(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch(name.lower(), pattern.lower()) for pattern in patterns)
 
 
-def looks_secret(text: bytes) -> bool:
-    return bool(_SECRET_TEXT.search(text))
+def looks_secret(text: bytes, name: str) -> bool:
+    """In Python an unquoted value is an expression, and no secret."""
+    unquoted = not name.endswith(".py") and _SECRET_WORD.search(text)
+    return bool(unquoted or _SECRET_LITERAL.search(text))
+
+
+def secret_values(path: Path) -> list[str]:
+    """What a file of secrets or settings holds that should be shown nowhere."""
+    whole = _named(path.name, _SECRET_NAMES)
+    lines = [line for line in _start(path).splitlines() if whole or looks_secret(line, path.name)]
+    found = (_VALUE.match(line.decode(errors="replace")) for line in lines)
+    return [value for match in found if match for value in match.groups() if len(value or "") >= 8]
 
 
 def _start(path: Path) -> bytes:
@@ -51,10 +65,6 @@ def _start(path: Path) -> bytes:
         return b""
     with path.open("rb") as file:
         return file.read(1 << 16)
-
-
-def is_settings(path: Path) -> bool:
-    return path.is_file() and bool(re.search("settings|config|secret", path.name))
 
 
 def is_placeholder(name: str) -> bool:
@@ -82,12 +92,15 @@ def sort_new(root: Path, name: str) -> Kind:
         return "rebuildable"
     if path.is_symlink():
         return "code" if path.resolve().is_relative_to(root.resolve()) else "data"
-    if path.suffix == ".py" or {"tests", "test"} & set(parts) or _named(path.name, _EXAMPLES):
+    if {"tests", "test"} & set(parts) or _named(path.name, _EXAMPLES):
         return "code"
+    if path.suffix == ".py":
+        is_settings = re.search("settings|config|secret|credential", path.name)
+        return "secret" if is_settings and looks_secret(_start(path), name) else "code"
     if _named(path.name, _DATABASES) or is_database(path):
         return "data"
     prose = path.suffix in (".rst", ".js", ".ts", ".css", ".po")
-    if not prose and (_named(path.name, _SECRET_NAMES) or looks_secret(_start(path))):
+    if not prose and (_named(path.name, _SECRET_NAMES) or looks_secret(_start(path), name)):
         return "secret"
     return "code"
 
@@ -112,6 +125,6 @@ def sort_found(root: Path, name: str, *, ignored: bool) -> Kind:
     kind = sort_new(root, name)
     if kind != "code":
         return kind
-    if path.suffix == ".py" and (ignored or is_settings(path)):
-        return "secret" if looks_secret(_start(path)) else "code"
+    if path.suffix == ".py":
+        return "secret" if ignored and looks_secret(_start(path), name) else "code"
     return "data" if ignored or (at_top and _named(path.name, _DATA_NAMES)) else "code"

@@ -204,7 +204,7 @@ def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:
         ],
         "rolled-back": [
             f"I cannot evolve. {cycle.reason}" if cycle.kind == "update" else cycle.reason,
-            f"The switch was undone. {now}",
+            f"The switch was undone. {now} {cycle.hint}".strip(),
             f"{fix} To try the same again: `lychd evolve --retry`."
             if cycle.kind == "update"
             else fix,

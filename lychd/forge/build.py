@@ -27,7 +27,7 @@ from lychd_crypt.generation import Manifest, Source
 from lychd_crypt.upstream import version_of
 from lychd_tomb import bubblewrap, returns
 from lychd_tomb.inside.launch import shell
-from lychd_tomb.job import Job, Mount, visible
+from lychd_tomb.job import INSIDE, Job, Mount, visible
 
 
 @dataclass(frozen=True)
@@ -105,15 +105,15 @@ def _build(
     lines = [packages.lock_line(name, version) for name, version in pins.items()]
     generation.lockfile.write_text("".join(f"{line}\n" for line in lines))
 
-    def install(env: Path, pins: dict[str, str]) -> None:
+    def install(env: Path, pins: dict[str, str], *more: Path) -> None:
         projects = needs.projects.values()
         packages.install(env, pins, [declared.wheel for declared in projects if declared.wheel])
         roots = [declared.project.import_root for declared in projects if not declared.wheel]
-        paths = "".join(f"{root}\n" for root in dict.fromkeys(roots))
+        paths = "".join(f"{root}\n" for root in dict.fromkeys([*roots, *more]))
         files.write(chosen.site_packages(env) / "lychd_sources.pth", paths)
 
     install(generation.env, pins)
-    install(generation.test_env, pins | test_pins)
+    install(generation.test_env, pins | test_pins, INSIDE / "plugin")
     with ThreadPoolExecutor() as pool:
         compiled = pool.submit(packages.compile, [generation.env, generation.test_env], shared=True)
         if settings.body.build:

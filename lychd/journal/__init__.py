@@ -62,6 +62,12 @@ class Journal:
         """Newest first; with states, only the cycles in one of them."""
         return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
 
+    def unwanted(self) -> list[Cycle]:
+        """Updates that were denied or rolled back, by hand or not."""
+        cycles = [*self.cycles("denied", "rolled-back")]
+        cycles += [self.cycle(n) for rollback in self.cycles("restored") for n in rollback.undoes]
+        return [cycle for cycle in cycles if cycle.kind == "update"]
+
     def latest(self) -> Cycle | None:
         """The newest cycle that was more than a first start."""
         return next((cycle for cycle in self.cycles() if cycle.kind != "start"), None)

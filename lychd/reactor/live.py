@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from lychd.reactor import processes
 from lychd_base import cache, tools
 from lychd_base.errors import LychdError
 from lychd_base.programs import NETWORK, inherited, spawn
+from lychd_crypt import sorting
 from lychd_tomb.inside.launch import shell
 
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_", "TZ", "TMPDIR", "XDG_", *NETWORK)
@@ -23,7 +25,7 @@ def secrets(body: Body) -> dict[str, str]:
     for name, secret in body.codex.body.secrets.items():
         try:
             if secret.file:
-                found[name] = secret_file(body, secret.file).read_text().rstrip("\r\n")
+                found[name] = body.home.secret_file(secret.file).read_text().rstrip("\r\n")
             else:
                 found[name] = os.environ[str(secret.env)]
         except KeyError:
@@ -36,18 +38,12 @@ def secrets(body: Body) -> dict[str, str]:
     return found
 
 
-def secret_file(body: Body, name: str) -> Path:
-    return body.home.root / Path(name).expanduser()
-
-
 def redact(body: Body, text: str) -> str:
-    """Make live output fit for a record: less the Codex's secrets and those in `.env` files."""
+    """Make live output fit for a record: less the Codex's secrets, and those in persisted files."""
     hidden = [*secrets(body).values()]
-    for name in body.codex.linked:
-        if ".env" in Path(name).name and (path := body.home.data / name).is_file():
-            lines = path.read_text(errors="replace").splitlines()
-            values = (line.partition("=")[2].strip(" \"'") for line in lines)
-            hidden += [value for value in values if len(value) >= 8]
+    for path in body.home.stores(body.codex.linked).values():
+        for file in islice(path.iterdir(), 1000) if path.is_dir() else [path]:
+            hidden += sorting.secret_values(file)
     for value in sorted(filter(None, hidden), key=len, reverse=True):
         text = text.replace(value, "[secret]")
     return text

@@ -50,16 +50,16 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     checkout = _checkout(home, request.checkout) if request.checkout else None
     old = environment.read(checkout.folder, request.env) if checkout else environment.Environment()
     given["upstream"] = _upstream(given, request, checkout, given_file)
-    given["extensions"] = {
-        name: repository.completed(table) for name, table in given.get("extensions", {}).items()
-    }
+    if isinstance(listed := given.get("extensions"), dict):
+        given["extensions"] = {name: repository.completed(table) for name, table in listed.items()}
     asked = codex_file.validate(given, given_file)
     if homeless := [name for name, extension in asked.extensions.items() if not extension.url]:
         raise LychdError(f"The extension {homeless[0]} needs a `url`.", "Or add it after `init`.")
 
     with _whole_or_nothing(home):
         progress("fetching upstream" + (", and reading the checkout" if checkout else ""))
-        imported = repository.bring_in(home, CORE, asked.upstream, checkout, asked.linked)
+        private = home.private(asked, request.checkout or home.local(CORE).folder)
+        imported = repository.bring_in(home, CORE, asked.upstream, checkout, private)
         sources = imported.local.folder
         found = detect.detect(sources, request.checkout, imported.kinds)
         settings = _combined(found.settings, given)
@@ -88,7 +88,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
             body = forge()
         manifest = body.generation.manifest
         undetected = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
-        notes = [*found.warnings, *manifest.notes, *_warnings(body, checkout, old, imported.kinds)]
+        notes = [*found.warnings, *manifest.notes, *_warnings(body, checkout, old)]
 
         home.activate(1)
         files.write(home.codex_file, write_codex())
@@ -158,12 +158,7 @@ def _only_in(old: environment.Environment, body: Body) -> list[str]:
     return old.only_here({*manifest.pins, *manifest.projects}, tools & manifest.test_pins.keys())
 
 
-def _warnings(
-    body: Body,
-    checkout: Checkout | None,
-    old: environment.Environment,
-    kinds: dict[str, sorting.Kind],
-) -> Iterator[str]:
+def _warnings(body: Body, checkout: Checkout | None, old: environment.Environment) -> Iterator[str]:
     if not checkout:
         return
     manifest = body.generation.manifest
@@ -178,10 +173,6 @@ def _warnings(
         yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
     if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
         yield f"The checkout has several remotes; LychD follows {body.codex.upstream.url}."
-    for name, kind in kinds.items():
-        path = checkout.folder / name
-        if kind == "code" and sorting.is_settings(path) and sorting.looks_secret(path.read_bytes()):
-            yield f"{name} seems to hold a secret, and is committed as code. See [body.secrets]."
 
 
 @contextmanager

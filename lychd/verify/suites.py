@@ -14,13 +14,14 @@ from lychd.stage import Stage
 from lychd_base import files
 from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
-from lychd_tomb.job import INSIDE, OUTBOX, program
+from lychd_tomb.job import OUTBOX, program
 
 IMPORTS = ":imports"
-NO_TESTS = 5  # pytest's exit status
+NO_TESTS = 5  # the exit status of pytest and unittest
+_RAN_NONE = re.compile(r"^Ran 0 tests", re.MULTILINE)
 TRACES_KEPT = 20
 _NOT_MODULES = re.compile(
-    r"(^|/)(tests?|testing|docs?|examples?|scripts|build|migrations|benchmarks?)/|"
+    r"^(testing|docs?|examples?|scripts|build|benchmarks?)/|(^|/)(tests?|migrations)/|"
     r"(^|/)(test_[^/]*|[^/]*_test|tests?|conftest|setup|noxfile|hatch_build|__main__)\.py$"
 )
 
@@ -72,19 +73,17 @@ def run(body: Body, name: str) -> Run:
             python = body.generation.env / "bin/python"
             ended, out = stage.run([python, *program("imports"), report, json.dumps(modules)])
         else:
-            paths = filter(None, [body.codex.body.env.get("PYTHONPATH"), str(INSIDE / "plugin")])
-            plugin = {"PYTHONPATH": ":".join(paths), "PYTEST_PLUGINS": "lychd_report"}
-            argv, variables = shell(_command(body, name)), plugin | {"LYCHD_REPORT": report}
+            argv = shell(_command(body, name))
+            variables = {"PYTEST_PLUGINS": "lychd_report", "LYCHD_REPORT": report}
             ended, out = stage.run(argv, within=name, tests=True, variables=variables)
         reports = (out / "report").exists()
         for line in returns.read_lines(out / "report", Line):
             result.add(line)
-    explained = ended.code == 0 or (ended.code == 1 and result.failed)
-    if modules.keys() - result.outcomes.keys() or not (
-        explained or (reports and ended.code == NO_TESTS)
-    ):
+    counted = reports or _RAN_NONE.search(ended.output)
+    ended_well = ended.code == 0 or (ended.code == NO_TESTS and counted)
+    if not ended_well or modules.keys() - result.outcomes.keys():
         result.add(Line(WHOLE, "failed", f"{ended.output}\n(exit status {ended.code})"))
-    elif not reports:
+    elif not counted:
         result.add(Line(WHOLE, "passed", ""))
     return result
 
@@ -127,10 +126,20 @@ def judge(name: str, run: Run, before: Outcomes, known: Collection[str]) -> Suit
     return suite
 
 
+def _conditions(body: Body) -> str:
+    """All but the code that can change a test's outcome."""
+    codex, commands = (
+        body.codex,
+        [_command(body, name) for name in body.generation.manifest.sources],
+    )
+    return files.digest(codex.tomb.model_dump(), codex.body.test_services, codex.body.env, commands)
+
+
 def recall(body: Body) -> dict[str, Outcomes]:
     path = body.generation.test_results
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    return dict(json.loads(path.read_bytes()).get(_conditions(body), {})) if path.exists() else {}
 
 
 def remember(body: Body, results: dict[str, Outcomes]) -> None:
-    files.write(body.generation.test_results, json.dumps(results))
+    complete = {name: found for name, found in results.items() if found.get(WHOLE) != "failed"}
+    files.write(body.generation.test_results, json.dumps({_conditions(body): complete}))

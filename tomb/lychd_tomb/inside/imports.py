@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-import importlib
+import importlib.util
 import json
 import sys
 import traceback
+from types import ModuleType
 from typing import Iterator
 
 
@@ -34,9 +35,21 @@ def _is_guard(node: ast.AST) -> bool:
     return any(word in ast.dump(ask) for ask in asks for word in words)
 
 
+def load(name: str, path: str) -> ModuleType:
+    found = importlib.util.find_spec(name)
+    if found and found.origin == path:
+        return importlib.import_module(name)
+    # The name leads elsewhere, as when every plugin is a `plugin.py` that the body loads by path.
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def failure_of(name: str, path: str) -> str:
     try:
-        module = importlib.import_module(name)
+        module = load(name, path)
         with open(path, "rb") as file:
             tree = ast.parse(file.read(), path)
         for statement in late_imports(tree):

@@ -1,1 +1,1 @@
-"""On the path of test runs, and so apart from the other programs."""
+"""On the path of test environments, and so apart from the other programs."""

@@ -16,8 +16,10 @@ class Reporter:
     def __init__(self, path: str) -> None:
         # Opened now, since tests may replace `open` or the whole file system.
         self.file = open(path, "a", buffering=1)  # noqa: SIM115
+        self.failures = 0
 
     def write(self, test: str, outcome: str, trace: str = "") -> None:
+        self.failures += outcome == "failed"
         trace = trace[-TRACE_KEPT:].encode(errors="replace").decode()
         print(json.dumps({"test": test, "outcome": outcome, "trace": trace}), file=self.file)
 
@@ -30,6 +32,11 @@ class Reporter:
             self.write(report.nodeid, "failed", report.longreprtext)
         elif report.skipped or (report.passed and report.when == "call"):
             self.write(report.nodeid, report.outcome)
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # LychD judges the failures that were reported. The rest of `pytest && more` must still run.
+        if session.exitstatus == 1 and 0 < session.testsfailed <= self.failures:
+            session.exitstatus = 0
 
 
 def pytest_configure(config: Any) -> None:
