@@ -104,6 +104,7 @@ def test_the_fix_of_an_extension_outlives_a_stale_candidate(shop):
     assert (shop.home / "crypt/extensions/tax/tax.py").read_text() == "from shop import cost\n"
 
 
+@pytest.mark.slow
 def test_a_module_is_checked_even_where_another_has_its_name(shop):
     change(shop.root, {"one/plugin.py": "", "two/plugin.py": "from shop import absent"})
     for name in ("one", "two"):

@@ -135,6 +135,7 @@ def test_what_the_body_writes_in_its_generation_is_noticed_and_outlives_gc(shop)
     assert "no generation before 2" in shop.text("rollback", code=1)
 
 
+@pytest.mark.slow
 def test_a_branch_in_local_moves_along_and_what_local_has_lost_is_shown(shop):
     git(shop.local, "checkout", "-b", "mine")
     change(shop.local, {"shop.py": HOWDY})
@@ -168,6 +169,7 @@ def test_later_edits_that_conflict_can_be_resolved_or_rolled_back(shop):
     assert [(c["subject"], c["fate"]) for c in changes] == [("Say howdy", "new")]
 
 
+@pytest.mark.slow
 def test_a_secret_made_while_a_candidate_waits_is_not_committed_in_upstreams_place(shop):
     shop.release({"secrets.yml": "password:\n"})
     shop.candidate()

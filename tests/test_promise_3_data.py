@@ -132,6 +132,7 @@ def test_a_database_that_the_new_generation_wrecks_is_replaced_and_kept(shop):
     assert b"xxx" in next(Path(record["displaced"][0]).rglob("*shop.db")).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_state_file_that_is_migrated_by_renaming_is_rehearsed_and_restored(site):
     def saving(text):
         return f"[Path('new').write_text({text}), os.replace('new', 'state.json')]"
@@ -144,3 +145,14 @@ def test_a_state_file_that_is_migrated_by_renaming_is_rehearsed_and_restored(sit
     assert site.candidate()["rehearsal"]["rewritten"] == ["state.json"]
     site.lychd("approve", code=5)
     assert site.get("open('state.json').read()") == "old format"
+
+
+def test_a_migration_or_a_boot_that_fails_on_the_copy_is_rejected_before_any_downtime(shop):
+    shop.get("globals().update(MARK='same process')")
+    shop.release({"migrations/2.sql": "CREATE TABLE items (id)\n-- down\n"})
+    assert "table items already exists" in shop.rejection()["reason"]
+
+    shop.release({"migrations/2.sql": None, "shop.py": at_boot("import absent")})
+    assert "No module named 'absent'" in shop.rejection()["reason"]
+
+    assert shop.get("MARK") == "same process"

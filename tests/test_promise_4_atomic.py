@@ -88,6 +88,7 @@ def test_a_release_that_was_rolled_back_is_tried_again_only_on_retry(shop):
     assert shop.get()["version"] == "2"
 
 
+@pytest.mark.slow
 def test_a_rollback_whose_generation_no_longer_starts_is_undone(site):
     commit(site.upstream, "Mind a file", {"shop.py": at_boot("assert not os.path.exists('up/no')")})
     site.start(body={"persist": [".env", "up"]})
@@ -116,6 +117,7 @@ def test_a_rollback_does_not_go_further_than_a_failed_switch_already_went(shop):
     assert shop.lychd("rollback", code=5)["generation"] == 2
 
 
+@pytest.mark.slow
 def test_the_service_does_not_wait_for_local_nor_return_to_undone_settings(shop):
     shop.configure("body", env={"PORT": shop.port, "MODE": "bad"})
     shop.release()

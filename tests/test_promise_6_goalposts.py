@@ -1,5 +1,7 @@
 """A repair cannot move the goalposts."""
 
+import pytest
+
 from sites import commit
 
 OFFLINE = "def test_needs_network():\n    raise OSError('no network')\n"
@@ -47,6 +49,7 @@ def test_a_test_file_that_no_longer_imports_is_never_a_known_failure(shop):
     assert shop.lychd("known-failures", "--new")["recorded"] == {}
 
 
+@pytest.mark.slow
 def test_a_test_command_that_cannot_run_is_never_a_known_failure(site):
     site.start(body={"test": "pytest tests/typo.py"}).release()
 
@@ -67,6 +70,7 @@ def test_a_known_failure_does_not_hide_the_rest_of_the_test_command(site):
     assert (suite["passed"], suite["broken"]) == (1, ["(the whole run)"])
 
 
+@pytest.mark.slow
 def test_what_ran_before_is_found_out_again_when_the_tomb_changes(site):
     needs = {"conftest.py": "__import__('os').environ['MODE']", "tests/test_a.py": "def test(): 1"}
     commit(site.upstream, "Need a variable", needs)
@@ -77,6 +81,7 @@ def test_what_ran_before_is_found_out_again_when_the_tomb_changes(site):
     assert site.candidate()["suites"][0]["vanished"] == ["tests/test_a.py::test"]
 
 
+@pytest.mark.slow
 def test_another_runner_that_finds_no_test_has_not_passed_one(site):
     site.start(body={"test": "python -m unittest discover -s migrations"}).release()
 

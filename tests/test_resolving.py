@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from sites import HOWDY, change, choose, commit, git
 
 
@@ -50,6 +52,7 @@ def test_a_fix_is_verified_like_any_candidate(shop):
     assert shop.get("[VERSION, price(100)]") == ["2", 1]
 
 
+@pytest.mark.slow
 def test_a_fix_can_be_given_up(shop):
     shop.release({"requirements.txt": "six>2,<1"})
     assert "requirements cannot be met" in shop.rejection()["reason"]

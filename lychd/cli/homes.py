@@ -8,9 +8,7 @@ import typer
 from lychd.cli.common import Json, invocation, open_vessel, progress, report
 
 app = typer.Typer()
-extension = typer.Typer(
-    help="Add, remove and list extensions: code that rides along with the body."
-)
+extension = typer.Typer(help="Add, remove and list your plugins for the daemon.")
 app.add_typer(extension, name="extension")
 
 Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Follow this branch.")]
@@ -40,7 +38,10 @@ def init(
     tags: Tags = None,
     json: Json = False,
 ) -> None:
-    """Make a home, its Codex (the settings) and generation 1 (a sealed build)."""
+    """Make a home from a URL or a checkout.
+
+    Writes the Codex (the settings) and builds generation 1 (a sealed, runnable build).
+    """
     from lychd.home import Home
     from lychd.setup.init import Request, init
 
@@ -127,7 +128,7 @@ def gc(
     keep: Annotated[int, typer.Option(min=1, help="How many generations back to keep.")] = 2,
     json: Json = False,
 ) -> None:
-    """Delete old generations and snapshots that no rollback needs."""
+    """Delete the builds and snapshots that are no longer needed."""
     from lychd.gc import collect
 
     result = collect(open_vessel(), keep)
@@ -147,7 +148,7 @@ def eject(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: Json = F
 
 @app.command()
 def demo(json: Json = False) -> None:
-    """Update a small daemon three times, in a scratch home: promoted, rejected, rolled back."""
+    """Update a small daemon three times, in a scratch home."""
     from lychd.demo import tell_the_story
 
     acts = tell_the_story()

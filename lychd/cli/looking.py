@@ -69,7 +69,7 @@ def log(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 50,
     json: Json = False,
 ) -> None:
-    """List the cycles (attempts to change what runs), newest first."""
+    """List the cycles: the attempts to change what runs."""
     from lychd.cli import views
     from lychd.service import catch_up
 

@@ -17,7 +17,10 @@ def up(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Start the body under the Reactor (its supervisor), and return once it is healthy."""
+    """Start the daemon, and return once it is healthy.
+
+    It runs under the Reactor (its supervisor), which outlives this command.
+    """
     from lychd import service
 
     vessel = open_vessel()
@@ -29,7 +32,7 @@ def up(
 
 @app.command()
 def down(json: Json = False) -> None:
-    """Stop the body and the Reactor."""
+    """Stop the daemon and its supervisor."""
     from lychd import service
 
     service.down(vessel := open_vessel())
@@ -38,7 +41,7 @@ def down(json: Json = False) -> None:
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None:
-    """Run a command as the body would: in the active generation, with its data and secrets."""
+    """Run a command in the active build, with the live data."""
     from lychd import persist
     from lychd.body import Body
     from lychd.reactor import live

@@ -65,7 +65,10 @@ def evolve(
     retry: Annotated[bool, typer.Option("--retry", help="Try again what failed before.")] = False,
     json: Json = False,
 ) -> None:
-    """Rebase local changes onto upstream, and verify the result in the Tomb (the sandbox)."""
+    """Prepare and verify an update.
+
+    Rebases local changes onto upstream, and tries the result in the Tomb (the sandbox).
+    """
     from lychd.cycle import evolve
 
     _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
@@ -73,7 +76,7 @@ def evolve(
 
 @app.command()
 def approve(cycle: CycleId = None, json: Json = False) -> None:
-    """Consent to the waiting candidate, and return when the switch has settled."""
+    """Consent to the waiting candidate, and switch to it."""
     from lychd.cycle import approve
 
     _conclude(vessel := open_vessel(), approve(vessel, cycle))
@@ -93,7 +96,10 @@ def deny(
 
 @app.command()
 def resolve(cycle: CycleId = None, json: Json = False) -> None:
-    """Check out a failed candidate to fix by hand; run it again to verify the fix."""
+    """Fix a failed candidate by hand.
+
+    The first call checks it out. Edit the files, and call again to verify the fix.
+    """
     from lychd.resolve import Handed, resolve
 
     result = resolve(vessel := open_vessel(), cycle)
@@ -140,7 +146,10 @@ def known_failures(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Record in the Codex the tests that fail in the Tomb without the update too."""
+    """Accept the tests that fail without the update too.
+
+    They are recorded in the Codex (the settings), still run, and are shown in every review.
+    """
     from lychd.codex_edits import record_known_failures
 
     vessel = open_vessel()

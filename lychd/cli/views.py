@@ -9,6 +9,7 @@ from lychd.home import Home
 from lychd.reactor import processes
 from lychd.records import WAYS_BACK, Cycle, Rehearsal, Repository, Suite
 from lychd.vessel import Vessel
+from lychd_tomb.returns import last_words
 
 BRIEF = 10  # items of a list, outside `show`
 
@@ -136,6 +137,8 @@ def _rehearsal(rehearsal: Rehearsal) -> Iterator[str]:
     if rehearsal.booted:
         yield "the trial boot was healthy"
     yield from (f"NOT CHECKED: {what}" for what in rehearsal.not_checked)
+    if rehearsal.trace:
+        yield f"it ended with: {last_words(rehearsal.trace)} (does it need [tomb.files]?)"
     yield from rehearsal.schema_changes
     for table, (before, after) in rehearsal.rows.items():
         if before != after:
@@ -143,7 +146,9 @@ def _rehearsal(rehearsal: Rehearsal) -> Iterator[str]:
             yield f"{table}: {before} -> {after} rows{lost}"
     if rehearsal.rewritten:
         yield f"contents changed: {', '.join(_some(rehearsal.rewritten, 50))}"
-    if rehearsal.rows and all(before == after for before, after in rehearsal.rows.values()):
+    if any(map(any, rehearsal.rows.values())) and all(
+        before == after for before, after in rehearsal.rows.values()
+    ):
         yield f"all {sum(before for before, _ in rehearsal.rows.values())} rows are kept"
     if rehearsal.reversible:
         yield "way back: the Save Point; after new writes, a downgrade, which was rehearsed"
