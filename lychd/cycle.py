@@ -66,7 +66,13 @@ def prepare(update: Update) -> Outcome:
 def approve(vessel: Vessel, number: int | None = None) -> Outcome:
     with vessel.locked():
         codex = vessel.home.codex()
-        if (finished := recover(vessel)) and finished.consent and number in (None, finished.id):
+        finished = recover(vessel)
+        if (
+            finished
+            and finished.kind == "update"
+            and finished.consent
+            and number in (None, finished.id)
+        ):
             return Outcome.of(finished)  # an earlier `approve` died while it waited
         refuse_while_resolving(vessel)
         cycle = _chosen(vessel, number, also="stale")
