@@ -150,3 +150,8 @@ class Cycle(Record):
     reason: str = ""
     hint: str = ""
     trace: str = ""
+
+    @property
+    def aside(self) -> str:
+        """The branch of Local that keeps whatever this cycle would otherwise lose."""
+        return f"set-aside/cycle-{self.id}"

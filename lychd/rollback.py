@@ -88,5 +88,5 @@ def _rewound(vessel: Vessel, cycle: Cycle, name: str, running: Body, earlier: Bo
     return Repository(
         base=new.base, running=new.tip, frozen=frozen, target=old.base, tip=tip,
         base_label=new.label, target_label=old.label, changes=changes,
-        set_aside=f"set-aside/cycle-{cycle.id}" if changes and tip != frozen else "",
+        set_aside=cycle.aside if changes and tip != frozen else "",
     )  # fmt: skip

@@ -66,7 +66,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
                 repo.frozen,
                 repo.target,
                 repo.tip,
-                aside=f"set-aside/cycle-{cycle.id}",
+                aside=cycle.aside,
                 undoes=bool(repo.set_aside),
                 fixes=bool(cycle.resolves),
             )

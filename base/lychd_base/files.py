@@ -88,6 +88,13 @@ def size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 def file_digest(path: Path) -> str:
     """SHA-256 of a file; of a link, its target, which is not followed."""
     if path.is_symlink():

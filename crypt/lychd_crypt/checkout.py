@@ -12,7 +12,7 @@ from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import sorting, upstream, vcs
 from lychd_crypt.dream import NOTHING, Dream
-from lychd_crypt.local import UNFINISHED, Local
+from lychd_crypt.local import Local
 from lychd_crypt.sorting import Kind
 
 
@@ -30,12 +30,7 @@ class Checkout:
     def head(self) -> str:
         if not self.is_repository():
             return NOTHING
-        dot_git = Path(self._ask("rev-parse", "--absolute-git-dir"))
-        if any((dot_git / sign).exists() for sign in UNFINISHED):
-            raise LychdError(
-                f"A git merge, rebase or cherry-pick is unfinished in {self.folder}.",
-                "Finish or abort it, and retry.",
-            )
+        vcs.require_finished(self.folder, Path(self._ask("rev-parse", "--absolute-git-dir")))
         if self._ask("config", "--bool", "core.sparseCheckout") == "true":
             raise LychdError(
                 f"{self.folder} is a sparse checkout: its absent files would count as deleted.",
@@ -90,14 +85,13 @@ class Checkout:
 
     def sort(self, dream: Dream, head: str, private: Sequence[str]) -> dict[str, Kind]:
         """Sort every path that differs from `head`. Those in `private` are not looked at."""
+        modes = self._ask("config", "--bool", "core.fileMode") or "true"
+        settings = ("-c", f"core.fileMode={modes}", "--literal-pathspecs")
         with tempfile.TemporaryDirectory() as scratch:
             # A fresh index also shows the edits that `assume-unchanged` hides from git.
             def git(*args: str) -> list[str]:
-                modes = self._ask("config", "--bool", "core.fileMode") or "true"
-                options = ("-c", f"core.fileMode={modes}", "--literal-pathspecs")
-                return dream.git_on(self.folder, Path(scratch, "i"), *options, *args).out.split(
-                    "\0"
-                )
+                index = Path(scratch, "index")
+                return dream.git_on(self.folder, index, *settings, *args).out.split("\0")
 
             def others(*options: str) -> list[str]:
                 listing = git("ls-files", "-z", "--others", *options)[:-1]
@@ -107,9 +101,8 @@ class Checkout:
             rules = ["--exclude-standard"]
             if (own_rules := self.folder / ".git/info/exclude").is_file():
                 rules.append(f"--exclude-from={own_rules}")
-            ignored = others(*rules, "--ignored", "--directory")
-            found = dict.fromkeys(ignored, True)
-            found |= dict.fromkeys((*others(*rules, "--directory"), *others(*rules)), False)
+            ignored = set(others(*rules, "--ignored", "--directory"))
+            found = {*ignored, *others(*rules, "--directory"), *others(*rules)}
             kinds = self._sort_placeholders(git("ls-files", "-z")[:-1], found, private)
             for name in sorted(found):
                 above = [str(parent) for parent in PurePath(name).parents]

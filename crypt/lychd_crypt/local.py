@@ -13,7 +13,6 @@ from lychd_crypt import sorting, vcs
 from lychd_crypt.dream import NOTHING, Dream
 
 FILE_LIMIT = 512 << 20
-UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,7 @@ class Local:
         """Let jj record the files as they are now. Returns the new files that were left out."""
         if not (self.folder / ".git").is_dir():
             raise LychdError(f"{self.folder} is missing, or no longer a git repository.")
-        for sign in UNFINISHED:
-            if (self.folder / ".git" / sign).exists():
-                raise LychdError(
-                    f"A git merge, rebase or cherry-pick is unfinished in {self.folder}.",
-                    "Finish or abort it, and retry.",
-                )
+        vcs.require_finished(self.folder, self.folder / ".git")
         self.exclude(self.private)
         left_out = [*self.private]
         kinds = {name: sorting.sort_new(self.folder, name) for name in self.untracked()}

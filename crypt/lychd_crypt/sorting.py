@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import Literal
 
+from lychd_base import files
+
 Kind = Literal["code", "data", "secret", "rebuildable"]
 
 CACHES = (
@@ -77,10 +79,6 @@ def awaits_data(folder: Path) -> bool:
     return named and all(is_placeholder(path.name) for path in folder.iterdir())
 
 
-def is_database(path: Path) -> bool:
-    return _start(path).startswith(b"SQLite format 3\0")
-
-
 def _is_content(path: Path) -> bool:
     return not (path.is_dir() or is_placeholder(path.name))
 
@@ -97,7 +95,7 @@ def sort_new(root: Path, name: str) -> Kind:
     if path.suffix == ".py":
         is_settings = re.search("settings|config|secret|credential", path.name)
         return "secret" if is_settings and looks_secret(_start(path), name) else "code"
-    if _named(path.name, _DATABASES) or is_database(path):
+    if _named(path.name, _DATABASES) or files.is_database(path):
         return "data"
     prose = path.suffix in (".rst", ".js", ".ts", ".css", ".po")
     if not prose and (_named(path.name, _SECRET_NAMES) or looks_secret(_start(path), name)):

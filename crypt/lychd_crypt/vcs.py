@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lychd_base import tools
+from lychd_base.errors import LychdError
 from lychd_base.programs import Result, inherited, run
 
 _GIT_SETTINGS = (
@@ -16,6 +17,7 @@ _JJ_SETTINGS = (
     "snapshot.max-new-file-size=0", "snapshot.auto-update-stale=true",
     "ui.conflict-marker-style=git", "signing.behavior=drop", "fsmonitor.backend=none",
 )  # fmt: skip
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 # Set when LychD is called from a git hook; they would point git at another repository.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_OBJECT", "GIT_COMMON", "GIT_NAMESPACE")
 
@@ -51,6 +53,14 @@ def jj(folder: Path, *args: str, state: Path, committer: str = "LychD") -> str:
     }
     settings = [f"--config={setting}" for setting in _JJ_SETTINGS]
     return run([tools.jj(), "--color=never", *settings, *args], env=env, cwd=folder).out
+
+
+def require_finished(folder: Path, dot_git: Path) -> None:
+    if any((dot_git / sign).exists() for sign in _UNFINISHED):
+        raise LychdError(
+            f"A git merge, rebase or cherry-pick is unfinished in {folder}.",
+            "Finish or abort it, and retry.",
+        )
 
 
 def names(result: Result) -> list[str]:

@@ -44,7 +44,7 @@ def detect(sources: Path, checkout: Path | None, kinds: dict[str, sorting.Kind])
 def _databases(checkout: Path, private: list[str]) -> list[str]:
     folders = [name for name in private if (checkout / name).is_dir()]
     inner = [f"{name}/{path}" for name in folders for path, _ in files.walk(checkout / name)]
-    return [name for name in (*private, *inner) if sorting.is_database(checkout / name)]
+    return [name for name in (*private, *inner) if files.is_database(checkout / name)]
 
 
 def _run(project: Project) -> str | dict[str, str] | None:

@@ -16,7 +16,7 @@ def contents(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
     for name, status in files.walk(folder):
         if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
             continue
-        if name.endswith(sqlite.SIDE_FILES) and sqlite.is_database(folder / name.rsplit("-", 1)[0]):
+        if name.endswith(sqlite.SIDE_FILES) and files.is_database(folder / name.rsplit("-", 1)[0]):
             continue
         yield name, status
 
@@ -34,7 +34,7 @@ def copy(
                 (target / name).mkdir(exist_ok=True)
             elif stat.S_ISLNK(status.st_mode):
                 (target / name).symlink_to(os.readlink(source / name))
-            elif not quiet and sqlite.is_database(source / name):
+            elif not quiet and files.is_database(source / name):
                 _copy_database(source / name, target / name, salvage)
             else:
                 shutil.copyfile(source / name, target / name)

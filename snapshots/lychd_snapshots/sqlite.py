@@ -34,13 +34,6 @@ class Database:
     programs: dict[str, str]  # views, triggers and virtual tables
 
 
-def is_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-
-
 def _connect(path: Path) -> "closing[sqlite3.Connection]":
     # Not read-only: SQLite must be able to undo what a killed writer left half done.
     return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=5))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd_base.files import digest, file_digest
+from lychd_base.files import digest, file_digest, is_database
 from lychd_snapshots import sqlite
 from lychd_snapshots.copying import contents
 
@@ -59,7 +59,7 @@ def survey(stores: Mapping[str, Path], *, rows: bool = True) -> Survey:
             }
         for name, path in paths.items():
             with suppress(FileNotFoundError):  # a running daemon removed it meanwhile
-                if not path.is_symlink() and sqlite.is_database(path):
+                if not path.is_symlink() and is_database(path):
                     found.databases[name] = sqlite.describe(path, rows=rows)
                 elif rows:
                     found.files[name] = file_digest(path)
