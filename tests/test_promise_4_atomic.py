@@ -132,3 +132,21 @@ def test_the_service_does_not_wait_for_local_nor_return_to_undone_settings(shop)
 
     assert "earlier settings" in shop.text("up")
     assert shop.get("os.environ.get('MODE')") is None
+
+
+def test_after_a_failed_undo_nothing_starts_until_the_undo_is_finished(shop):
+    slow_death = [DIES_LIVE, at_boot("time.sleep(3 * LIVE)")]
+    shop.release({"migrations/2.sql": ADD_COLOUR, "shop.py": slow_death})
+    save_point = shop.home / f"snapshots/save-point-{shop.candidate()['id']}"
+    approving = shop.launch("approve")
+    eventually(lambda: shop.step() == ("switching", "start"))
+    save_point.rename(shop.root / "mislaid")
+
+    shop.call("up", code=1)  # it queued behind the switch
+
+    assert (approving.wait(), shop.step()) == (1, ("stuck", "migrate"))
+    assert "missing or damaged" in shop.text("up", code=1)
+    (shop.root / "mislaid").rename(save_point)
+    shop.lychd("up")
+    assert shop.get() == {"version": "1", "greeting": "hello", "items": ["apple"]}
+    assert shop.columns() == ["id", "name"]

@@ -80,6 +80,11 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
 
 
 def _start(home: Home, journal: Journal, supervisor: Supervisor, fresh_codex: bool) -> None:
+    if stuck := next(journal.cycles("stuck"), None):  # code and data may be half way back
+        raise LychdError(
+            f"The body stays down, since undoing cycle {stuck.id} failed at `{stuck.step}`.",
+            "Remove the cause, then run `lychd up` again.",
+        )
     if supervisor.body:
         with suppress(Unfit):
             return supervisor.await_health()
