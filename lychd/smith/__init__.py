@@ -1,0 +1,1 @@
+"""The Smith: repairs conflicts and broken extensions, by the cheapest sure method first."""
