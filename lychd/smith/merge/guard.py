@@ -1,0 +1,120 @@
+"""Checks that every result must pass, whoever made it. Nothing here runs the merged code."""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+from lychd.smith.merge.framing import BOM
+from lychd.smith.merge.kinds import kind_of
+
+_MARKER = re.compile(r"^\ufeff?(?:<{7,}|>{7,}|\|{7,})(?= |\r?$)|^={7}(?=\r?$)", re.MULTILINE)
+
+
+def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
+    """What is wrong with `result` that was not wrong with either side; "" if nothing."""
+    kind = kind_of(path)
+    markers = Counter(_MARKER.findall(result)) - Counter(_MARKER.findall(f"{ours}\n{theirs}"))
+    if kind in ("text", "changelog"):
+        del markers["======="]  # it also underlines a heading
+    if markers:
+        return "conflict markers are left"
+    if kind == "python":
+        return _python_fault(ours, theirs, result)
+    if kind in ("toml", "lock") and (error := _toml_error(result)):
+        return "" if _toml_error(ours) or _toml_error(theirs) else error
+    return ""
+
+
+def _toml_error(text: str) -> str:
+    import tomlkit
+
+    try:
+        tomlkit.parse(text.removeprefix(BOM)).unwrap()
+    except (tomlkit.exceptions.TOMLKitError, RecursionError) as error:
+        return f"the result is not valid TOML: {error}"
+    return ""
+
+
+def compiled(text: str) -> ast.Module | SyntaxError:
+    """The syntax tree, or why there is none."""
+    source = text.encode(errors="surrogateescape")  # as bytes, so that a coding line counts
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+            compile(tree, "merged", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error) or "it is nested too deeply")
+    return tree
+
+
+def _python_fault(ours: str, theirs: str, result: str) -> str:
+    tree = compiled(result)
+    if isinstance(tree, SyntaxError):
+        for side in map(compiled, (ours, theirs)):
+            # A side may be written for a newer Python than this one.
+            if isinstance(side, SyntaxError) and (side.msg, side.text) == (tree.msg, tree.text):
+                return ""
+        where = f" (line {tree.lineno})" if tree.lineno else ""
+        return f"the result does not compile: {tree.msg}{where}"
+    try:
+        found = _findings(tree)
+        for text in (ours, theirs):
+            if found and isinstance(side := compiled(text), ast.Module):
+                known = _findings(side)
+                found = Counter({what: n for what, n in found.items() if n > known[what]})
+    except RecursionError:
+        return "the result is nested too deeply to check"
+    return min(found, default="")
+
+
+def _findings(tree: ast.Module) -> Counter[str]:
+    from pyflakes import checker, messages
+
+    undefined = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport,
+                 messages.ImportStarUsage)  # fmt: skip
+    found = Counter(_shadowed(tree, ""))
+    for message in checker.Checker(tree, withDoctest=False).messages:
+        if isinstance(message, undefined):
+            found[f"the result leaves `{message.message_args[0]}` undefined"] = 1
+        elif isinstance(message, messages.MultiValueRepeatedKeyLiteral):
+            found[f"the result has the key {message.message_args[0]!r} twice"] += 1
+        elif isinstance(message, messages.MultiValueRepeatedKeyVariable):
+            found[f"the result has the key {message.message_args[0]} twice"] += 1
+    return found
+
+
+def _shadowed(scope: ast.Module | ast.stmt, prefix: str) -> Iterator[str]:
+    """Each definition that replaces another in the same block."""
+    for field in ("body", "orelse"):
+        seen: dict[str, set[object]] = {}
+        for statement in getattr(scope, field, []):
+            for name, source in _bound(statement, isinstance(scope, ast.Module | ast.ClassDef)):
+                if name in seen and source not in seen[name] and name not in ("_", "*"):
+                    yield f"the result defines `{prefix}{name}` twice"
+                seen.setdefault(name, set()).add(source)
+            own = getattr(statement, "name", "")
+            yield from _shadowed(statement, f"{prefix}{own}." if own else prefix)
+
+
+def _bound(statement: ast.stmt, with_variables: bool) -> Iterator[tuple[str, object]]:
+    """Names, each with where it comes from."""
+    match statement:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            marks = [ast.unparse(mark).split(".") for mark in statement.decorator_list]
+            roles = [mark[-1] for mark in marks if mark[0] == statement.name]  # as in `x.setter`
+            if not any(mark[-1] == "overload" for mark in marks):
+                yield ".".join([statement.name, *roles]), statement
+        case ast.Import() | ast.ImportFrom():
+            module = getattr(statement, "level", 0), getattr(statement, "module", "")
+            for alias in statement.names:
+                yield alias.asname or alias.name, (module, alias.name)
+        case (
+            ast.Assign(targets=[ast.Name(id=name)], value=value)
+            | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+        ) if with_variables:
+            if not any(isinstance(used, ast.Name) and used.id == name for used in ast.walk(value)):
+                yield name, statement
