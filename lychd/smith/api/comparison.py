@@ -1,0 +1,80 @@
+"""A folder's code, set into the old environment and into the new."""
+
+import copy
+import os
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+
+from lychd.smith.api.environment import Environment
+from lychd.smith.api.modules import Finder, Module, parse_source
+from lychd.smith.api.scopes import Source
+from lychd.smith.api.things import Thing
+from lychd.smith.api.world import World
+
+Lines = Mapping[str, Collection[int]]
+_NOT_RUN = {"build", "dist", "doc", "docs", "example", "examples", "node_modules", "setup.py"}
+
+
+class Comparison:
+    def __init__(
+        self, folder: Path, old: Environment, new: Environment, only: Lines | None
+    ) -> None:
+        self.folder, self.only = Path(os.path.realpath(folder)), only
+        self.same_python = old.standard == new.standard
+        self.edited: dict[Path, bytes] = {}
+        self.stand_ins: dict[str, Thing] = {}
+        self._parse = cache(parse_source)  # most modules are the same on both sides
+        self._old, self._new = old, copy.copy(new)
+        if only is not None:
+            self._new.roots = [*new.roots, self.folder / "src", self.folder]
+        paths = _python_files(self.folder) if only is None else [self.folder / f for f in only]
+        self._paths = [
+            path
+            for path in paths
+            if path.suffix == ".py" and Path(os.path.realpath(path)) == path and path.is_file()
+        ]
+        self._names = {path: self._module_name(path) for path in self._paths}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the code again, with the edits so far."""
+        own = {name: path for path, name in self._names.items()}
+        self.new = World(Finder(self._new, own, self.edited, self._parse))
+        own_before = own if self.only is None else {}
+        self.old = World(Finder(self._old, own_before, self.edited, self._parse), past=True)
+        self.old.stand_ins = self.stand_ins
+        self.sources: dict[str, Source] = {
+            str(path.relative_to(self.folder)): source
+            for path, name in self._names.items()
+            if (source := Module(name, path, [], self.new.finder).source)
+        }
+
+    def covers(self, file: str, first: int, last: int | None = None) -> bool:
+        """Whether any of these lines is the folder's own to check and to edit."""
+        lines = range(first, (last or first) + 1)
+        return self.only is None or any(line in self.only[file] for line in lines)
+
+    def _module_name(self, path: Path) -> str:
+        top = self.folder
+        while (top / "__init__.py").exists() and top != top.parent:
+            top = top.parent
+        named = [root for root in self._new.roots if not (root / "__init__.py").exists()]
+        if not (self.folder / "src/__init__.py").exists():
+            named.append(top / "src")
+        root = max(filter(path.is_relative_to, [*named, top]), key=lambda root: len(root.parts))
+        parts = path.relative_to(root).with_suffix("").parts
+        return ".".join(part.replace(".", "_") for part in parts if part != "__init__")
+
+
+def _python_files(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        here = Path(parent)
+        if "pyvenv.cfg" in names and here != folder:
+            folders.clear()
+            continue
+        passed_over = _NOT_RUN if here == folder and "__init__.py" not in names else ()
+        folders[:] = sorted(n for n in folders if n not in passed_over and not n.startswith("."))
+        found += [here / name for name in sorted(names) if name not in passed_over]
+    return found

@@ -1,0 +1,78 @@
+"""Where modules are found, as data."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from lychd_base.errors import LychdError
+
+FILE_LIMIT = 2 << 20
+# An entry of setuptools' `MAPPING`, or the arguments of the `editables` library's `map_module`.
+_MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] *['"](/[^'"\n\0]+)['"]""")
+
+
+def read_within(path: Path, roots: Sequence[Path]) -> bytes | None:
+    """A plain file of sane size, unless a link leads it out of the roots, which are resolved."""
+    real = Path(os.path.realpath(path))
+    try:
+        if any(map(real.is_relative_to, roots)) and real.is_file():
+            return real.read_bytes() if real.stat().st_size <= FILE_LIMIT else None
+    except OSError:
+        pass
+    return None
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+class Environment:
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self.roots = [Path(os.path.realpath(root)) for root in roots]
+        self.mapped: dict[str, Path] = {}  # by editable finders: a module's path, less `.py`
+        self.standard: Path | None = None  # the standard library
+
+    @classmethod
+    def of(cls, venv: Path) -> "Environment":
+        site = next(iter(sorted(venv.glob("lib/*/site-packages"))), None)
+        if site is None:
+            raise LychdError(
+                f"{venv} is not a virtual environment: it has no lib/*/site-packages.",
+                "Name the folder that holds pyvenv.cfg.",
+            )
+        settings = _text(venv / "pyvenv.cfg")
+        home = re.search(r"^home *= *([^\0\n]*)", settings, re.MULTILINE)
+        python = Path(home[1].strip() if home else venv / "bin", site.parent.name)
+        standard = Path(os.path.realpath(python)).parent.parent / "lib" / site.parent.name
+        made = cls([standard, standard / "lib-dynload"])
+        made.standard = made.roots[0]
+        made._add_site(site)
+        if re.search(r"^include-system-site-packages *= *true", settings, re.MULTILINE):
+            made._add_site(standard / "site-packages")
+        return made
+
+    def _add_site(self, site: Path) -> None:
+        self.roots.append(site := Path(os.path.realpath(site)))
+        for name in names_in(site):
+            if name.endswith(".pth"):
+                lines = [line.rstrip() for line in _text(site / name).splitlines()]
+                paths = [site / line for line in lines if line and os.path.isdir(site / line)]
+                self.roots += [Path(os.path.realpath(path)) for path in paths]
+            elif name.endswith(".py") and name.lstrip("_").startswith("editable"):
+                for module, path in _MAPPED.findall(_text(site / name)):
+                    stem = path.removesuffix(".py").removesuffix("/__init__")
+                    self.mapped[module] = Path(os.path.realpath(stem))
+
+    @property
+    def places(self) -> list[Path]:
+        """All that may be read."""
+        mapped = self.mapped.values()
+        return [*self.roots, *mapped, *(Path(f"{path}.py") for path in mapped)]
+
+
+def _text(path: Path) -> str:
+    return os.fsdecode(read_within(path, [Path(os.path.realpath(path.parent))]) or b"")

@@ -1,0 +1,149 @@
+"""Decide the repair for one break, or leave it."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from lychd.smith.api import keywords, signatures, spelling, successors
+from lychd.smith.api.changes import Change, Raise, Rename, Repair
+from lychd.smith.api.comparison import Comparison
+from lychd.smith.api.modules import Module
+from lychd.smith.api.records import Caught
+from lychd.smith.api.scopes import Scope
+from lychd.smith.api.signatures import Signature
+from lychd.smith.api.successors import Successor
+from lychd.smith.api.things import MISSING, Class, Function, Thing, exists
+from lychd.smith.api.uses import Failure
+
+
+def repair(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repair | None:
+    if failure.misfit:
+        return _keyword(both, failure, caught)
+    found = successors.candidates(both, failure, caught)
+    if len(found) != 1:
+        return None
+    heir, was = found[0], successors.old_thing(both, failure)
+    changes, further = (
+        spelling.spell(both, failure, heir),
+        _follow(both, failure, was, heir, caught),
+    )
+    if not changes or further is None or not _same_kind(was, heir.thing):
+        return None
+    if not successors.is_member(failure) and not exists(_before(both, heir)):
+        both.stand_ins[heir.path] = was  # so that the next round sees what else changed in it
+    verb = "moved" if heir.name == failure.member else "renamed"
+    return Repair([*changes, *further], f"{verb} {_noun(failure, was)}", heir.evidence)
+
+
+def _before(both: Comparison, heir: Successor) -> Thing:
+    return both.old.imported(heir.module, heir.name) if heir.module else both.old.module(heir.name)
+
+
+def _noun(failure: Failure, was: Thing) -> str:
+    if successors.is_member(failure):
+        return "method" if isinstance(was, Function) else "attribute"
+    return type(was).__name__.lower() if isinstance(was, Module | Class | Function) else "name"
+
+
+def _same_kind(was: Thing, now: Thing) -> bool:
+    if isinstance(was, Function) and isinstance(now, Function):
+        return type(was.scope.node) is type(now.scope.node)  # both or neither are awaited
+    if isinstance(was, Class | Module):
+        return not isinstance(now, Function) and isinstance(was, Module) == isinstance(now, Module)
+    return not (isinstance(was, Function) and isinstance(now, Module))
+
+
+def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repair | None:
+    old = signatures.signature(both.old, failure.was)
+    new = signatures.signature(both.new, failure.now)
+    keyword, call = failure.node, failure.scope.source.parents[failure.node]
+    if not (old and new and isinstance(keyword, ast.keyword) and isinstance(call, ast.Call)):
+        return None
+    lines = range(call.lineno, (call.end_lineno or 0) + 1)
+    here = [one for one in caught if one.file == failure.file and one.line in lines]
+    if not (fate := keywords.fate(call, keyword, old, new, here)):
+        return None
+    if not fate.name and spelling.is_test(failure.file):
+        return None  # a test only follows a rename
+    method = "renamed keyword" if fate.name else "removed keyword"
+    return Repair([Rename(keyword, fate.name)], method, fate.evidence)
+
+
+def _references(failure: Failure) -> Iterator[tuple[ast.AST, Scope]]:
+    """The expressions that will mean the successor."""
+    node, source = failure.node, failure.scope.source
+    if not isinstance(node, ast.alias):
+        yield node, failure.scope
+        return
+    name = node.asname or node.name
+    for one, scope in source.nodes:
+        if isinstance(one, ast.Name) and one.id == name and scope.holder(name) is failure.scope:
+            yield one, scope
+
+
+def _follow(
+    both: Comparison, failure: Failure, was: Thing, heir: Successor, caught: Sequence[Caught]
+) -> list[Change] | None:
+    """What the uses need so as to fit the successor; None if one of them cannot."""
+    old, new = signatures.signature(both.old, was), signatures.signature(both.new, heir.thing)
+    if failure.kind == "override":
+        return [] if old and new and len(old.positional) == len(new.positional) else None
+    parents, changes = failure.scope.source.parents, list[Change]()
+    is_property = successors.is_member(failure) and not isinstance(heir.thing, Function | Class)
+    if isinstance(was, Function) and is_property:
+        return None
+    if successors.is_member(failure) and isinstance(heir.thing, Function) and not old:
+        return None  # a value became a method
+    for node, _ in _references(failure):
+        user = parents[node]
+        if isinstance(user, ast.Call) and user.func is node:
+            if (fitted := _fit(user, old, new, caught)) is None:
+                return None
+            changes += fitted
+            if heir.raises and isinstance(parents[user], ast.Expr):
+                changes.append(Raise(parents[user]))
+                continue
+        elif (
+            isinstance(user, ast.Attribute) and both.new.attribute(heir.thing, user.attr) is MISSING
+        ):
+            if exists(_before(both, heir)):
+                return None
+        if heir.raises:
+            return None
+    return changes
+
+
+def _fit(
+    call: ast.Call, old: Signature | None, new: Signature | None, caught: Sequence[Caught]
+) -> list[Change] | None:
+    if not new:
+        return []
+    changes: list[Change] = []
+    given = list(call.keywords)
+    for misfit in new.misfits(call):
+        fate = old and misfit.keyword and keywords.fate(call, misfit.keyword, old, new, caught)
+        if not (fate and fate.name and misfit.keyword):
+            return None
+        changes.append(Rename(misfit.keyword, fate.name))
+        given[given.index(misfit.keyword)] = ast.keyword(fate.name, misfit.keyword.value)
+    if old and _differs(call, old, new):
+        return None
+    return None if new.misfits(ast.Call(call.func, call.args, given)) else changes
+
+
+def _differs(call: ast.Call, old: Signature, new: Signature) -> bool:
+    """Whether a parameter that both have is now in another place, or has another default."""
+    placed = old.positional[: len(call.args)]
+    if any(
+        name in new.positional and new.positional.index(name) != n for n, name in enumerate(placed)
+    ):
+        return True
+    left_out = old.defaults.keys() & new.defaults.keys() - {
+        *placed,
+        *(k.arg for k in call.keywords),
+    }
+    pairs = [(old.defaults[name], new.defaults[name]) for name in left_out]
+    return any(
+        isinstance(a, ast.Constant) and isinstance(b, ast.Constant)
+        and None not in (a.value, b.value) and a.value != b.value
+        for a, b in pairs
+    )  # fmt: skip

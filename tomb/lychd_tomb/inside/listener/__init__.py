@@ -1,0 +1,1 @@
+"""On PYTHONPATH while a job's deprecation warnings are wanted."""
