@@ -1,12 +1,26 @@
 """Try the cheapest method first, and let no result out that the guard refuses."""
 
-from lychd.smith.merge import plain
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lychd.smith.merge import changelog, moves, plain, renames
+from lychd.smith.merge.blocks import Blocks
 from lychd.smith.merge.dropped import dropped_lines
 from lychd.smith.merge.framing import Framing
-from lychd.smith.merge.guard import fault
-from lychd.smith.merge.records import Hunk, Merged
+from lychd.smith.merge.guard import compiled, fault
+from lychd.smith.merge.kinds import Kind, kind_of
+from lychd.smith.merge.python import Python
+from lychd.smith.merge.records import Hunk, Merged, Pieces, Unsure
+from lychd.smith.merge.requirements import Requirements
 
-MOST_CHARACTERS = 4_000_000
+MOST_CHARACTERS = 8_000_000
+_SAME_LINES = "both sides changed the same lines"
+
+
+class _Attempt(NamedTuple):
+    pieces: Pieces
+    methods: set[str]
+    why: str  # if it has hunks
 
 
 def merge(base: str, ours: str, theirs: str, path: str) -> Merged:
@@ -14,14 +28,106 @@ def merge(base: str, ours: str, theirs: str, path: str) -> Merged:
     texts = (base, ours, theirs)
     if base in (ours, theirs) or ours == theirs:
         text = theirs if ours == base else ours
-        return Merged(text, 0, [], [], "", [text])
+        return Merged(text, 0, [], [], "", plain.joined([text]))
+    if why := _unfit(texts):
+        return Merged(plain.marked([Hunk(*texts)]), 1, [], [], why, [Hunk(*texts)])
     framing = Framing.of(*texts)
-    if any("\0" in text or len(text) > MOST_CHARACTERS for text in texts):
-        return Merged(plain.marked([Hunk(*texts)]), 1, [], [], "it is binary", [Hunk(*texts)])
-    bare = [framing.remove(text) for text in texts]
-    pieces = framing.restore(plain.by_lines(*bare))
-    why = "both sides changed the same lines"
-    if not plain.conflicts(pieces) and (why := fault(*texts, plain.marked(pieces), path)):
-        pieces = framing.restore(plain.one_hunk(*bare))
-    text = plain.marked(pieces, framing.newline)
-    return Merged(text, plain.conflicts(pieces), [], dropped_lines(*texts, text), why, pieces)
+    pieces, methods, why = _best(framing, texts, path)
+    pieces = plain.joined(framing.restore(pieces))
+    text, conflicts = plain.marked(pieces, framing.newline), plain.conflicts(pieces)
+    if framing.converted:
+        methods = methods | {"one side only reformatted"}
+    return Merged(text, conflicts, sorted(methods), dropped_lines(*texts, text), why, pieces)
+
+
+def _unfit(texts: tuple[str, ...]) -> str:
+    if max(map(len, texts)) > MOST_CHARACTERS:
+        return f"the file has more than {MOST_CHARACTERS:,} characters"
+    return "the file is binary" if any("\0" in text for text in texts) else ""
+
+
+def _best(framing: Framing, texts: tuple[str, str, str], path: str) -> _Attempt:
+    """The first whole result that passes; else what is left, and why."""
+    base, ours, theirs = map(framing.remove, texts)
+    by_lines = _Attempt(plain.by_lines(base, ours, theirs), set(), _SAME_LINES)
+    partial, refusal = by_lines, ""
+    try:
+        for attempt in _attempts(kind_of(path), base, ours, theirs, by_lines):
+            if plain.conflicts(attempt.pieces):
+                partial = attempt
+                continue
+            text = plain.marked(framing.restore(attempt.pieces))
+            if not (why := fault(*texts, text, path) or _doubt(texts, text, path, attempt)):
+                return attempt._replace(why="")
+            refusal = refusal or why
+    except RecursionError:
+        refusal = "the file is nested too deeply"
+    except Unsure as unsure:
+        refusal = str(unsure)
+    if not refusal:
+        return partial
+    if plain.conflicts(by_lines.pieces):
+        return by_lines._replace(why=refusal)
+    return _Attempt(plain.one_hunk(base, ours, theirs), set(), refusal)
+
+
+def _doubt(texts: tuple[str, str, str], result: str, path: str, attempt: _Attempt) -> str:
+    """What these rules ask of themselves, beyond what is asked of any resolution."""
+    kind = kind_of(path)
+    if kind == "toml":
+        from lychd.smith.merge import toml
+
+        return toml.misplaced(*texts, result)
+    if kind == "python" and attempt.methods and isinstance(error := compiled(result), SyntaxError):
+        return f"this Python cannot compile the file: {error.msg}"
+    return ""
+
+
+def _attempts(
+    kind: Kind, base: str, ours: str, theirs: str, by_lines: _Attempt
+) -> Iterator[_Attempt]:
+    """The last one with hunks is what a person gets to see."""
+    if kind == "python":
+        yield from (
+            one for one in _following(base, ours, theirs) if not plain.conflicts(one.pieces)
+        )
+    yield by_lines
+    if kind == "python":
+        yield (by_syntax := _by(Python(), base, ours, theirs))
+        if plain.conflicts(by_syntax.pieces):
+            yield from _with_moves(base, ours, theirs, set())
+    elif kind == "toml":
+        from lychd.smith.merge.toml import Toml  # tomlkit is slow to import
+
+        yield _by(Toml(), base, ours, theirs)
+    elif kind == "requirements":
+        yield _by(Requirements(), base, ours, theirs)
+    elif kind == "changelog":
+        yield _Attempt(changelog.merge(base, ours, theirs), {"changelog by entry"}, _SAME_LINES)
+    elif kind == "lock" and plain.conflicts(by_lines.pieces):
+        raise Unsure("a lock file is not merged: lock again")
+
+
+def _by(rules: Blocks, base: str, ours: str, theirs: str, *methods: str) -> _Attempt:
+    pieces = rules.merge(base, ours, theirs)
+    return _Attempt(pieces, {*rules.methods, *methods}, next(iter(rules.reasons), ""))
+
+
+def _following(base: str, ours: str, theirs: str) -> Iterator[_Attempt]:
+    """Renames come first: lines can merge cleanly and still use a name that is gone."""
+    base, theirs, by_ours = renames.follow(base, ours, theirs)
+    base, ours, by_theirs = renames.follow(base, theirs, ours)
+    if methods := {f"followed the rename of {rename}" for rename in by_ours + by_theirs}:
+        yield _Attempt(plain.by_lines(base, ours, theirs), methods, "")
+        yield _by(Python(), base, ours, theirs, *methods)
+        yield from _with_moves(base, ours, theirs, methods)
+
+
+def _with_moves(base: str, ours: str, theirs: str, methods: set[str]) -> Iterator[_Attempt]:
+    original = base
+    base, ours = moves.follow(base, ours, theirs)
+    base, theirs = moves.follow(base, theirs, ours)
+    if base != original:
+        attempt = _by(Python(), base, ours, theirs, "moved code", *methods)
+        if not plain.conflicts(attempt.pieces):
+            yield attempt

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 
-from lychd.smith.merge.framing import BOM
+from lychd.smith.merge import requirements
 from lychd.smith.merge.kinds import kind_of
 
 _MARKER = re.compile(r"^\ufeff?(?:<{7,}|>{7,}|\|{7,})(?= |\r?$)|^={7}(?=\r?$)", re.MULTILINE)
@@ -22,19 +22,13 @@ def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
         return "conflict markers are left"
     if kind == "python":
         return _python_fault(ours, theirs, result)
-    if kind in ("toml", "lock") and (error := _toml_error(result)):
-        return "" if _toml_error(ours) or _toml_error(theirs) else error
-    return ""
+    if kind in ("toml", "lock"):
+        from lychd.smith.merge.toml import values
 
-
-def _toml_error(text: str) -> str:
-    import tomlkit
-
-    try:
-        tomlkit.parse(text.removeprefix(BOM)).unwrap()
-    except (tomlkit.exceptions.TOMLKitError, RecursionError) as error:
-        return f"the result is not valid TOML: {error}"
-    return ""
+        if isinstance(error := values(result), str):
+            was_sound = all(isinstance(values(side), dict) for side in (ours, theirs))
+            return f"the result is not valid TOML: {error}" if was_sound else ""
+    return requirements.repeated(ours, theirs, result) if kind == "requirements" else ""
 
 
 def compiled(text: str) -> ast.Module | SyntaxError:
@@ -88,10 +82,15 @@ def _findings(tree: ast.Module) -> Counter[str]:
 
 
 def _shadowed(scope: ast.Module | ast.stmt, prefix: str) -> Iterator[str]:
-    """Each definition that replaces another in the same block."""
+    """Code that other code in its block makes void."""
     for field in ("body", "orelse"):
         seen: dict[str, set[object]] = {}
-        for statement in getattr(scope, field, []):
+        block = getattr(scope, field, [])
+        if any(
+            isinstance(one, ast.Return | ast.Raise | ast.Break | ast.Continue) for one in block[:-1]
+        ):
+            yield f"the result has code that is never reached in `{prefix[:-1] or 'the module'}`"
+        for statement in block:
             for name, source in _bound(statement, isinstance(scope, ast.Module | ast.ClassDef)):
                 if name in seen and source not in seen[name] and name not in ("_", "*"):
                     yield f"the result defines `{prefix}{name}` twice"

@@ -1,18 +1,30 @@
 """Version numbers and requirements: when the higher one stands for both."""
 
 import re
+from operator import ge, le
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
+
+from lychd.smith.merge.diff import pick
+from lychd.smith.merge.records import Unsure
 
 _NUMBER = re.compile(r"(?<![\w.])v?\d+(?:\.\d+)*(?:[-_.]?(?:alpha|beta|rc|a|b|c|dev|post)\d*)*\+?")
-_BOUND = re.compile(rf"((?:[<>=~]=|[<>^~])\s*)({_NUMBER.pattern})")
-_STAGES = {"dev": ".dev", "alpha": "a", "beta": "b", "candidate": "rc", "rc": "rc", "final": ""}
+_BOUND = r"(?:===?|[<>~!]=|[<>^~])\s*\d[\w.*+!-]*"
+_REQUIREMENT = re.compile(
+    rf"(?s)([A-Za-z0-9][\w.-]*\s*(?:\[[^]]*\]\s*)?|)((?:{_BOUND}(?:\s*,\s*{_BOUND})*)?)(.*)"
+)
+_TUPLE = re.compile(r"\(\s*((?:\d+\s*,?\s*){2,}+)(?:['\"](\w+)['\"]\s*,?\s*(\d*))?\s*\)")
+_STAGES = {"candidate": "rc", "final": "+final"}
+_OWN = ("version", "version_info", "version_tuple", "release", "released")
 
 
-def parse(text: str) -> Version | None:
+def _parse(text: str) -> Version | None:
+    if found := _TUPLE.fullmatch(text):
+        stage = found[2] or ""
+        text = ".".join(re.findall(r"\d+", found[1])) + _STAGES.get(stage, stage) + (found[3] or "")
     try:
         return Version(re.sub(r"\+$", "+next", text))
-    except (InvalidVersion, ValueError):
+    except ValueError:
         return None
 
 
@@ -22,5 +34,66 @@ def blanked(line: str) -> str:
 
 def is_raised(old: str, new: str) -> bool:
     """Whether two lines that differ only in numbers name a version, and a higher one in `new`."""
-    before, after = ([*filter(None, map(parse, _NUMBER.findall(line)))] for line in (old, new))
-    return before < after and bool(re.search(r"(?i)version|release|[<>=~]=|[\^~]\d", old))
+    before, after = ([*filter(None, map(_parse, _NUMBER.findall(line)))] for line in (old, new))
+    return before < after and bool(re.search(r"(?i)version|release|[<>=~]=|[<^~]\d", old))
+
+
+def is_named(before: str) -> str:
+    """The name, if this code is about to give a value to one that says it is a version."""
+    found = re.search(r"([\w-]+)['\"]?\s*(?::[^=]+=|[:=])\s*\Z", before[-200:])
+    name = found[1].strip("_").lower() if found else ""
+    return name if name in _OWN or re.search(r"[-_]version$|^minversion$", name) else ""
+
+
+def literal(before: str, base: str, ours: str, theirs: str, *, methods: set[str]) -> str:
+    """Merge a string or tuple that both sides changed, if it is a version or a requirement."""
+    insides = [re.sub(r"^u?(['\"])(.*)\1$", r"\2", text) for text in (base, ours, theirs)]
+    old, mine, yours = map(_parse, insides)
+    if (name := is_named(before)) and old and mine and yours and mine != yours:
+        if name not in _OWN and not (
+            all("." in text for text in insides) and old < min(mine, yours)
+        ):
+            raise Unsure("both sides changed the same value")
+        methods.add("higher version")
+        return ours if mine > yours else theirs
+    if not any(_split(text)[1] for text in insides) or base[0] == "(":
+        raise Unsure("both sides changed the same value")
+    merged = requirement(*insides, methods=methods)
+    quote = next((text[-1] for text in (ours, theirs) if text[-1] not in merged), "")
+    if not quote or "\\" in merged or any(text[0] not in "'\"" for text in (base, ours, theirs)):
+        raise Unsure("both sides changed the same value")
+    return quote + merged + quote
+
+
+def _split(text: str) -> tuple[str, str, str]:
+    """The name with its extras, the bounds, and the rest."""
+    found = _REQUIREMENT.fullmatch(text)
+    assert found
+    name, bounds, rest = found.groups()
+    return (name, bounds, rest) if re.match(r"\s*(?:[;#@\\]|--|$)", rest) else ("", "", text)
+
+
+def package(text: str, *, bare: bool) -> str:
+    """What a requirement is for; "" if it is none. With `bare`, it need have no bounds."""
+    name, bounds, rest = _split(text)
+    if not name or not (bare or bounds):
+        return ""
+    marker = re.match(r"\s*;[^#\\\n]*", rest)
+    name = re.sub(r"[-_.]+", "-", name.partition("[")[0].strip()).lower()
+    return name + (re.sub(r"[\s'\"]", "", marker[0]) if marker else "")
+
+
+def requirement(base: str, ours: str, theirs: str, *, methods: set[str]) -> str:
+    names, bounds, rests = zip(*map(_split, (base, ours, theirs)), strict=True)
+    why = f"both sides changed the requirement `{base.strip()}`"
+    name, rest = pick(*names, why=why), pick(*rests, why=why)
+    if len(set(bounds)) < 3:
+        return str(name + pick(*bounds) + rest)
+    # A pin that was lowered, capped or made exact was chosen on purpose: only raises compare.
+    if len({re.sub(r"\s", "", blanked(text)) for text in bounds}) == 1 and "!=" not in bounds[0]:
+        old, mine, yours = ([*map(_parse, _NUMBER.findall(text))] for text in bounds)
+        for high, low, text in ((mine, yours, bounds[1]), (yours, mine, bounds[2])):
+            if all([*old, *low, *high]) and all(map(le, old, low)) and all(map(ge, high, low)):
+                methods.add("higher version")
+                return str(name + text + rest)
+    raise Unsure(f"{why}, and did not both just raise it")

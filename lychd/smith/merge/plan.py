@@ -1,0 +1,158 @@
+"""Decide which items a merged sequence has, and in what order. The caller merges each item."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from lychd.smith.merge.align import Item, align
+from lychd.smith.merge.diff import gaps, regions
+from lychd.smith.merge.records import Unsure
+
+T = TypeVar("T", bound=Item)
+Commute = Callable[[Sequence[T], Sequence[T]], bool]
+
+
+@dataclass(frozen=True)
+class Kept(Generic[T]):
+    """One item of the result, as each version has it."""
+
+    base: T | None
+    ours: T | None
+    theirs: T | None
+
+    @property
+    def one(self) -> T:
+        item = self.ours or self.theirs
+        assert item
+        return item
+
+
+@dataclass(frozen=True)
+class Clash(Generic[T]):
+    base: Sequence[T]
+    ours: Sequence[T]
+    theirs: Sequence[T]
+    why: str
+
+
+class _Side(Generic[T]):
+    def __init__(self, base: Sequence[T], items: Sequence[T]) -> None:
+        pairs = align(base, items)
+        self.edits = gaps(pairs, len(base), len(items))
+        self.in_place = {base[i]: items[j] for i, j in pairs}
+        self.placed = set(self.in_place.values())
+        loose = [item for item in items if item not in self.placed]
+        gone, named = _by_name([old for old in base if old not in self.in_place]), _by_name(loose)
+        self.origin = {named[key]: gone[key] for key in gone.keys() & named.keys()}  # the moved
+        self.now = self.in_place | {old: new for new, old in self.origin.items()}
+        self.added = _by_name([item for item in loose if item not in self.origin])
+        self.novel = {item.form for item in loose} - {old.form for old in base}
+
+    def loose(self, items: Sequence[T]) -> list[T]:
+        return [item for item in items if item not in self.placed]
+
+
+def _by_name(items: Sequence[T]) -> dict[str, T]:
+    counts = Counter(item.key for item in items)
+    return {item.key: item for item in items if item.unique and counts[item.key] == 1}
+
+
+def plan(
+    base: Sequence[T], ours: Sequence[T], theirs: Sequence[T], commute: Commute[T],
+    methods: set[str], *, touching: bool = False,
+) -> list[Kept[T] | Clash[T]]:  # fmt: skip
+    """`commute` says whether two insertions at one place mean the same in either order."""
+    planner = _Planner(base, ours, theirs, commute, methods)
+    mine, yours = planner.mine, planner.yours
+    steps: list[Kept[T] | Clash[T]] = []
+    for at in regions(len(base), mine.edits, yours.edits, touching=touching):
+        runs = base[at.base], ours[at.ours], theirs[at.theirs]
+        try:
+            steps += planner.region(*runs)
+        except Unsure as unsure:
+            steps.append(Clash(*runs, str(unsure)))
+    why = next((step.why for step in steps if isinstance(step, Clash)), "")
+    # What moved is in two regions at once, so neither of them can be left open alone.
+    if (why and planner.crossed) or (why := planner.doubled(steps)):
+        return [Clash(base, ours, theirs, why)]
+    return steps
+
+
+class _Planner(Generic[T]):
+    def __init__(
+        self, base: Sequence[T], ours: Sequence[T], theirs: Sequence[T], commute: Commute[T],
+        methods: set[str],
+    ) -> None:  # fmt: skip
+        self.mine, self.yours = _Side(base, ours), _Side(base, theirs)
+        self.commute, self.methods = commute, methods
+        self.twins = self.mine.added.keys() & self.yours.added.keys()
+        self.crossed = False
+
+    def region(self, base: Sequence[T], ours: Sequence[T], theirs: Sequence[T]) -> list[Kept[T]]:
+        mine, yours = self.mine, self.yours
+        if base and base[0] in mine.in_place and base[0] in yours.in_place:
+            return [Kept(old, mine.in_place[old], yours.in_place[old]) for old in base]
+        for old in base:
+            left = [side.now[old] for side in (mine, yours) if old in side.now]
+            if len(left) == 1 and left[0].form != old.form:
+                raise Unsure("one side deleted what the other changed")
+            if left and left[0].form != old.form:
+                self.crossed = True
+                self.methods.add("moved code")
+        new_ours, new_theirs = mine.loose(ours), yours.loose(theirs)
+        cuts = [[old for old in base if old not in side.now] for side in (mine, yours)]
+        merged = self._interleave(new_ours, new_theirs, bool(cuts[0] and cuts[1]))
+        for new, other, cut in ((new_ours, new_theirs, cuts[1]), (new_theirs, new_ours, cuts[0])):
+            if new and cut and not other and not all(item.unique for item in new):
+                raise Unsure("one side deleted what the other changed")
+            if new and cut and other and len(merged) == len(new) + len(other):
+                if not all(item.unique for item in new):
+                    raise Unsure("both sides changed the same code")
+        return [kept for step in merged if (kept := self._traced(step))]
+
+    def _interleave(self, ours: list[T], theirs: list[T], replacing: bool) -> list[Kept[T]]:
+        """Both sides' new items, with those that they share once."""
+        pairs = align(ours, theirs, guess=False)
+        between = {edit.end: edit for edit in gaps(pairs, len(ours), len(theirs))}
+        steps: list[Kept[T]] = []
+        for i, j in [*pairs, (len(ours), len(theirs))]:
+            if edit := between.get(i):
+                left, right = ours[edit.start : i], theirs[edit.first : j]
+                if left and right and (replacing or not self.commute(left, right)):
+                    did = "changed the same code" if replacing else "added code at the same place"
+                    raise Unsure(f"both sides {did}")
+                if left and right:
+                    self.methods.add("both additions")
+                elif pairs and not self.commute(left, right):
+                    raise Unsure("both sides changed the same code")
+                elif pairs:
+                    self.methods.add("one side contains the other")
+                steps += [Kept(None, item, None) for item in left]
+                steps += [Kept(None, None, item) for item in right]
+            if i < len(ours):
+                steps.append(Kept(None, ours[i], theirs[j]))
+        return steps
+
+    def _traced(self, step: Kept[T]) -> Kept[T] | None:
+        """With its counterparts from elsewhere, if it moved or if both sides added it."""
+        mine, yours, item = self.mine, self.yours, step.one
+        if old := mine.origin.get(item) or yours.origin.get(item):
+            self.crossed = True
+            if old not in mine.now or old not in yours.now:
+                return None
+            if not step.ours and old not in mine.in_place:
+                raise Unsure("the sides moved the same code to different places")
+            return Kept(old, mine.now[old], yours.now[old])
+        if item.key in self.twins and not (step.ours and step.theirs):
+            self.crossed = True
+            return Kept(None, item, yours.added[item.key]) if step.ours else None
+        return step
+
+    def doubled(self, steps: list[Kept[T] | Clash[T]]) -> str:
+        lone = [step for step in steps if isinstance(step, Kept) and not step.base]
+        ours = {step.one.form for step in lone if not step.theirs and step.one.sort != "#"}
+        theirs = {step.one.form for step in lone if not step.ours}
+        if ours & theirs & self.mine.novel:
+            return "the sides added the same code at different places"
+        return ""
