@@ -28,7 +28,8 @@ def shape(node):
     if not isinstance(node, list):
         return repr(node)
     found = []
-    for imports, run in groupby(node, lambda item: isinstance(item, ast.Import | ast.ImportFrom)):
+    for imports, group in groupby(node, lambda item: isinstance(item, ast.Import | ast.ImportFrom)):
+        run = list(group)
         found += [imported(run)] if imports else map(shape, run)
     return found
 

@@ -17,6 +17,8 @@ class Item:
     key: str = ""  # what it is about, if it says so: a name, a keyword, a module
     sort: str = ""  # only items of one sort can be edits of each other
     unique: bool = False  # a sequence has one item with this key, wherever it stands
+    member: bool = False  # of a collection, where one is enough if both sides add it
+    rank: int = 2  # of two insertions at one place, the lower goes first
 
     @cached_property
     def words(self) -> Counter[str]:
@@ -25,6 +27,18 @@ class Item:
     @property
     def identity(self) -> Hashable:
         return self.key if self.unique else self.form
+
+    @property
+    def can_move(self) -> bool:
+        return self.sort != "#"
+
+    @property
+    def continues(self) -> bool:
+        """Whether it is part of the item before it, as `else` is."""
+        return False
+
+    def wraps(self, old: "Item") -> bool:
+        return False
 
     def likeness(self, new: "Item") -> float:
         """Below a half, `new` is not taken for an edit of this item."""

@@ -35,7 +35,7 @@ class Blocks(ABC):
         return None
 
     def merge(self, base: str, ours: str, theirs: str) -> Pieces:
-        return plain.joined(self.block(*map(self.parse, (base, ours, theirs)), ""))
+        return plain.joined(self.block(self.parse(base), self.parse(ours), self.parse(theirs), ""))
 
     def block(self, base: Block, ours: Block, theirs: Block, outer: str) -> Pieces:
         indent = self.indent(base, ours, theirs, outer)
@@ -47,8 +47,10 @@ class Blocks(ABC):
             try:
                 pieces += self.statement(step, indent)
             except Unsure as unsure:
-                runs = ([one] if one else [] for one in (step.base, step.ours, step.theirs))
-                pieces += self.by_lines(Clash(*runs, why=str(unsure)))
+                old, mine, yours = (
+                    [one] if one else [] for one in (step.base, step.ours, step.theirs)
+                )
+                pieces += self.by_lines(Clash(old, mine, yours, str(unsure)))
         return pieces
 
     def by_lines(self, clash: Clash[Statement]) -> Pieces:
@@ -60,7 +62,7 @@ class Blocks(ABC):
     def statement(self, kept: Kept[Statement], indent: str | None) -> Pieces:
         base, ours, theirs = kept.base, kept.ours, kept.theirs
         if indent is None or kept.one.sort in ("#", "end"):
-            indent = spacing(*(one and one.indent for one in (base, ours, theirs)))
+            indent = spacing(*(one.indent if one else None for one in (base, ours, theirs)))
         if not (ours and theirs):
             return [kept.one.moved_to(indent)]
         if not base:
@@ -73,7 +75,7 @@ class Blocks(ABC):
         three = base, ours, theirs
         codes = [one.code_at(indent) for one in three]
         if len(set(codes)) < 3:
-            code = pick(*codes)
+            code = pick(codes)
         elif base.sort == "#":
             code = prose.remark(*codes)
         else:

@@ -16,7 +16,7 @@ def merge(base: str, ours: str, theirs: str) -> Pieces:
     pieces: Pieces = []
     for old, mine, yours in stretches(*map(_ENTRY.findall, (base, ours, theirs)), touching=False):
         try:
-            pieces.append(pick(old, mine, yours))
+            pieces.append(pick((old, mine, yours)))
         except Unsure:
             pieces.append(Hunk(old, mine, yours) if old else _both(mine, yours))
     return plain.joined(pieces)

@@ -36,8 +36,9 @@ def lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def pick(base: T, ours: T, theirs: T, why: str = "both sides changed the same code") -> T:
-    """The three-way merge of something that has no parts."""
+def pick(three: Iterable[T], why: str = "both sides changed the same code") -> T:
+    """The merge of base, ours and theirs, for something that has no parts."""
+    base, ours, theirs = three
     if ours == base:
         return theirs
     if theirs in (base, ours):

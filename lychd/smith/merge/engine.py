@@ -12,6 +12,7 @@ from lychd.smith.merge.kinds import Kind, kind_of
 from lychd.smith.merge.python import Python
 from lychd.smith.merge.records import Hunk, Merged, Pieces, Unsure
 from lychd.smith.merge.requirements import Requirements
+from lychd.smith.merge.tokens import PYTHON
 
 MOST_CHARACTERS = 8_000_000
 _SAME_LINES = "both sides changed the same lines"
@@ -51,24 +52,24 @@ def _best(framing: Framing, texts: tuple[str, str, str], path: str) -> _Attempt:
     base, ours, theirs = map(framing.remove, texts)
     by_lines = _Attempt(plain.by_lines(base, ours, theirs), set(), _SAME_LINES)
     partial, refusal = by_lines, ""
-    try:
-        for attempt in _attempts(kind_of(path), base, ours, theirs, by_lines):
-            if plain.conflicts(attempt.pieces):
-                partial = attempt
-                continue
-            text = plain.marked(framing.restore(attempt.pieces))
-            if not (why := fault(*texts, text, path) or _doubt(texts, text, path, attempt)):
-                return attempt._replace(why="")
-            refusal = refusal or why
-    except RecursionError:
-        refusal = "the file is nested too deeply"
-    except Unsure as unsure:
-        refusal = str(unsure)
+    for attempt in _attempts(kind_of(path), base, ours, theirs, by_lines):
+        if plain.conflicts(attempt.pieces):
+            partial = attempt
+            continue
+        text = plain.marked(framing.restore(attempt.pieces))
+        if not (why := fault(*texts, text, path) or _doubt(texts, text, path, attempt)):
+            return attempt._replace(why="")
+        refusal = refusal or why
     if not refusal:
         return partial
-    if plain.conflicts(by_lines.pieces):
-        return by_lines._replace(why=refusal)
-    return _Attempt(plain.one_hunk(base, ours, theirs), set(), refusal)
+    return _refused(base, ours, theirs, refusal)
+
+
+def _refused(base: str, ours: str, theirs: str, why: str) -> _Attempt:
+    pieces = plain.by_lines(base, ours, theirs)
+    return _Attempt(
+        pieces if plain.conflicts(pieces) else plain.one_hunk(base, ours, theirs), set(), why
+    )
 
 
 def _doubt(texts: tuple[str, str, str], result: str, path: str, attempt: _Attempt) -> str:
@@ -86,17 +87,15 @@ def _doubt(texts: tuple[str, str, str], result: str, path: str, attempt: _Attemp
 def _attempts(
     kind: Kind, base: str, ours: str, theirs: str, by_lines: _Attempt
 ) -> Iterator[_Attempt]:
-    """The last one with hunks is what a person gets to see."""
+    """Of those with hunks, the last is what a person gets to see."""
     if kind == "python":
         yield from (
             one for one in _following(base, ours, theirs) if not plain.conflicts(one.pieces)
         )
+        yield from _python(base, ours, theirs, by_lines)
+        return
     yield by_lines
-    if kind == "python":
-        yield (by_syntax := _by(Python(), base, ours, theirs))
-        if plain.conflicts(by_syntax.pieces):
-            yield from _with_moves(base, ours, theirs, set())
-    elif kind == "toml":
+    if kind == "toml":
         from lychd.smith.merge.toml import Toml  # tomlkit is slow to import
 
         yield _by(Toml(), base, ours, theirs)
@@ -104,12 +103,31 @@ def _attempts(
         yield _by(Requirements(), base, ours, theirs)
     elif kind == "changelog":
         yield _Attempt(changelog.merge(base, ours, theirs), {"changelog by entry"}, _SAME_LINES)
-    elif kind == "lock" and plain.conflicts(by_lines.pieces):
-        raise Unsure("a lock file is not merged: lock again")
+    elif kind == "lock":
+        yield _refused(base, ours, theirs, "a lock file is not merged: lock again")
+
+
+def _python(base: str, ours: str, theirs: str, by_lines: _Attempt) -> Iterator[_Attempt]:
+    by_syntax = _by(Python(), base, ours, theirs)
+    attempts = [by_syntax, by_lines]
+    # Lines can merge cleanly and yet land in the wrong function, so syntax has the first word.
+    if plain.conflicts(by_syntax.pieces) or (
+        not plain.conflicts(by_lines.pieces)
+        and len({PYTHON.form(plain.marked(one.pieces)) for one in attempts}) == 1
+    ):
+        attempts.reverse()
+    yield from attempts
+    if plain.conflicts(by_syntax.pieces):
+        yield from _with_moves(base, ours, theirs)
 
 
 def _by(rules: Blocks, base: str, ours: str, theirs: str, *methods: str) -> _Attempt:
-    pieces = rules.merge(base, ours, theirs)
+    try:
+        pieces = rules.merge(base, ours, theirs)
+    except RecursionError:
+        return _refused(base, ours, theirs, "the file is nested too deeply")
+    except Unsure as unsure:
+        return _refused(base, ours, theirs, str(unsure))
     return _Attempt(pieces, {*rules.methods, *methods}, next(iter(rules.reasons), ""))
 
 
@@ -118,16 +136,16 @@ def _following(base: str, ours: str, theirs: str) -> Iterator[_Attempt]:
     base, theirs, by_ours = renames.follow(base, ours, theirs)
     base, ours, by_theirs = renames.follow(base, theirs, ours)
     if methods := {f"followed the rename of {rename}" for rename in by_ours + by_theirs}:
-        yield _Attempt(plain.by_lines(base, ours, theirs), methods, "")
-        yield _by(Python(), base, ours, theirs, *methods)
-        yield from _with_moves(base, ours, theirs, methods)
+        by_lines = _Attempt(plain.by_lines(base, ours, theirs), set(), _SAME_LINES)
+        for attempt in _python(base, ours, theirs, by_lines):
+            yield attempt._replace(methods=attempt.methods | methods)
 
 
-def _with_moves(base: str, ours: str, theirs: str, methods: set[str]) -> Iterator[_Attempt]:
+def _with_moves(base: str, ours: str, theirs: str) -> Iterator[_Attempt]:
     original = base
     base, ours = moves.follow(base, ours, theirs)
     base, theirs = moves.follow(base, theirs, ours)
     if base != original:
-        attempt = _by(Python(), base, ours, theirs, "moved code", *methods)
+        attempt = _by(Python(), base, ours, theirs, "moved code")
         if not plain.conflicts(attempt.pieces):
             yield attempt

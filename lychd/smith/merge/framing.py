@@ -20,9 +20,9 @@ class Framing:
         texts = (base, ours, theirs)
         crlf = [2 * text.count("\r\n") > text.count("\n") for text in texts]
         return cls(
-            bom=pick(*(text.startswith(BOM) for text in texts)),
-            crlf=pick(*crlf),
-            unended=pick(*(text[-1:] not in ("", "\n") for text in texts)),
+            bom=pick(text.startswith(BOM) for text in texts),
+            crlf=pick(crlf),
+            unended=pick(text[-1:] not in ("", "\n") for text in texts),
             converted=len({own for own, text in zip(crlf, texts, strict=True) if "\n" in text}) > 1,
         )
 

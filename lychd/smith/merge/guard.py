@@ -70,18 +70,18 @@ def _findings(tree: ast.Module) -> Counter[str]:
 
     undefined = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport,
                  messages.ImportStarUsage)  # fmt: skip
-    found = Counter(_shadowed(tree, ""))
-    for message in checker.Checker(tree, withDoctest=False).messages:
+    repeated = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
+    found = Counter(_voided(tree, ""))
+    for message in checker.Checker(tree, withDoctest=False).messages:  # type: ignore[no-untyped-call]
+        name = next(iter(message.message_args), "")
         if isinstance(message, undefined):
-            found[f"the result leaves `{message.message_args[0]}` undefined"] = 1
-        elif isinstance(message, messages.MultiValueRepeatedKeyLiteral):
-            found[f"the result has the key {message.message_args[0]!r} twice"] += 1
-        elif isinstance(message, messages.MultiValueRepeatedKeyVariable):
-            found[f"the result has the key {message.message_args[0]} twice"] += 1
+            found[f"the result leaves `{name}` undefined"] = 1
+        elif isinstance(message, repeated):
+            found[f"the result has the key `{name}` twice"] += 1
     return found
 
 
-def _shadowed(scope: ast.Module | ast.stmt, prefix: str) -> Iterator[str]:
+def _voided(scope: ast.Module | ast.stmt, prefix: str) -> Iterator[str]:
     """Code that other code in its block makes void."""
     for field in ("body", "orelse"):
         seen: dict[str, set[object]] = {}
@@ -96,7 +96,7 @@ def _shadowed(scope: ast.Module | ast.stmt, prefix: str) -> Iterator[str]:
                     yield f"the result defines `{prefix}{name}` twice"
                 seen.setdefault(name, set()).add(source)
             own = getattr(statement, "name", "")
-            yield from _shadowed(statement, f"{prefix}{own}." if own else prefix)
+            yield from _voided(statement, f"{prefix}{own}." if own else prefix)
 
 
 def _bound(statement: ast.stmt, with_variables: bool) -> Iterator[tuple[str, object]]:

@@ -1,31 +1,13 @@
 """Merge a run of imports as the set of what it imports."""
 
-import re
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 
-from lychd.smith.merge import parts, statements
+from lychd.smith.merge import statements
 from lychd.smith.merge.diff import edits
-from lychd.smith.merge.parts import Element
+from lychd.smith.merge.import_lines import Name, Run, edited, names
 from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.statements import Statement, text_of
-from lychd.smith.merge.tokens import PYTHON
-
-Run = Sequence[Statement]
-Name = tuple[str, str]  # the module, "" for a plain import; and the name with its alias
-
-
-def names(run: Run) -> list[Name]:
-    """All that these statements import, at any depth."""
-    found = []
-    for statement in run:
-        found += names(statement.body)
-        if statement.sort == "import":
-            head = [token for token in statement.head if token[0] not in "#()"]
-            at = head.index("import")
-            listing = " ".join(head[at + 1 :]).split(",")
-            found += [("".join(head[1:at]), name.strip()) for name in listing if name.strip()]
-    return found
 
 
 def _wanted(base: set[Name], ours: set[Name], theirs: set[Name]) -> set[Name]:
@@ -57,13 +39,20 @@ def merge(base: Run, ours: Run, theirs: Run) -> str:
         return sum(edit.end - edit.start + edit.last - edit.first for edit in edits(*texts))
 
     for host, guest in sorted([(ours, theirs), (theirs, ours)], key=lambda pair: -change(pair[0])):
-        _refuse_moved_module(base, host, guest)
         if is_merge(base, ours, theirs, text := _carried(base, host, guest)):
             return text
     raise Unsure("both sides changed the comments among the same imports")
 
 
-def _refuse_moved_module(base: Run, one: Run, other: Run) -> None:
+def refuse_revived(base: Run, ours: Run, theirs: Run, result: str) -> None:
+    """One side's removal must hold, wherever the other side has put that import."""
+    old, mine, yours = (Counter(names(run)) for run in (base, ours, theirs))
+    removed = {n for n in old if not (mine[n] and yours[n]) and mine[n] + yours[n] <= old[n]}
+    if removed and (revived := removed.intersection(names(statements.flat_python(result)))):
+        raise Unsure(f"one side moved the import of `{min(revived)[1]}`, which the other removed")
+
+
+def refuse_moved_module(base: Run, one: Run, other: Run) -> None:
     """A new name from a module that the other side left for another may be there no more."""
     old = set(names(base))
     for mover, adder in (
@@ -91,9 +80,9 @@ def _carried(base: Run, host: Run, guest: Run) -> str:
         homes = [at for at, one in enumerate(result) if one.key == statement.key]
         if new and homes and len(new) < len(own):
             place = next((at for at in homes if set(own) & set(names([result[at]]))), homes[-1])
-            result[place] = _edited(result[place], set(), statement, new)
+            result[place] = edited(result[place], set(), statement, new)
         elif new:
-            fresh = _edited(statement, set(own) - set(new), statement, [])
+            fresh = edited(statement, set(own) - set(new), statement, [])
             place = _place(result, fresh, place)
             if place == 0 and result:
                 fresh, result[0] = replace(fresh, lead=result[0].lead), replace(result[0], lead="")
@@ -112,7 +101,7 @@ def _carried(base: Run, host: Run, guest: Run) -> str:
         if own and removed.issuperset(own):
             lead = lead or statement.lead  # it still parts two groups
         else:
-            kept = _edited(statement, removed, statement, [])
+            kept = edited(statement, removed, statement, [])
             text.append(replace(kept, lead=kept.lead or lead))
             lead = ""
     return text_of(text)
@@ -129,48 +118,3 @@ def _place(run: list[Statement], new: Statement, place: int) -> int:
             break
         place += 1
     return place
-
-
-def _listing(statement: Statement) -> tuple[str, parts.Part, str]:
-    """The code before the names, the names as a list in brackets, and the code after."""
-    found, ending = parts.parse(statement.code, PYTHON)
-    at = [part.token for part in found].index("import") + 1
-    before, listing = parts.code_of(found[:at]) + found[at].lead, found[at]
-    if listing.token != "(":
-        (listing,), _ = parts.parse(f"({parts.code_of(found[at:])[len(listing.lead) :]})", PYTHON)
-        listing.token = listing.closing = ""
-    return before, listing, ending
-
-
-def _edited(
-    statement: Statement, removed: set[Name], donor: Statement, added: list[Name]
-) -> Statement:
-    own = names([statement])
-    if not added and removed.isdisjoint(own):
-        return statement
-    before, listing, ending = _listing(statement)
-    offered = dict(zip(names([donor]), _listing(donor)[1].elements, strict=True))
-    elements = [one for name, one in zip(own, listing.elements, strict=True) if name not in removed]
-    last = listing.elements[-1].lead
-    gap = re.sub(r"(?s).*?(\r?\n[ \t]*)$", r"\1", last) if listing.token and "\n" in last else " "
-    for name in added:
-        new = replace(offered[name], lead=gap, note=offered[name].note if "\n" in gap else "")
-        elements.insert(_sorted_place(elements, new), new)
-    first = listing.elements[0].lead
-    elements = [
-        one if "#" in one.lead + first else replace(one, lead=first if at == 0 else one.lead or gap)
-        for at, one in enumerate(elements)
-    ]
-    last_comma = bool(listing.elements[-1].comma)
-    code = (
-        before + listing.token + parts.listed(elements, listing.closing, last_comma, listing.note)
-    )
-    return replace(statement, code=code + ending, head=PYTHON.form(code + ending))
-
-
-def _sorted_place(elements: list[Element], new: Element) -> int:
-    for order in (str, str.lower):
-        known = [order(one.code) for one in elements]
-        if known == sorted(known):
-            return sum(name < order(new.code) for name in known)
-    return len(elements)

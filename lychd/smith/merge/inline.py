@@ -18,7 +18,7 @@ def spacing(base: str | None, ours: str | None, theirs: str | None) -> str:
         return ours or theirs or ""
     old = base or ""
     if len({old, ours, theirs}) < 3:
-        return pick(old, ours, theirs)
+        return pick((old, ours, theirs))
     notes = prose.remark(*(" ".join(text.split()) for text in (old, ours, theirs)))
     fitting = [text for text in (ours, theirs) if " ".join(text.split()) == notes]
     return max(fitting) if fitting else prose.remark(old, ours, theirs)
@@ -33,23 +33,24 @@ class Inline:
         parts, endings = zip(
             *(parse(code, self.lexer) for code in (base, ours, theirs)), strict=True
         )
+        versions.refuse_remarked([code_of(own) for own in parts], endings)
         return self.parts(*parts) + spacing(*endings)
 
     def parts(self, base: list[Part], ours: list[Part], theirs: list[Part]) -> str:
         texts = [code_of(parts) for parts in (base, ours, theirs)]
         if len(set(texts)) < 3:
-            return pick(*texts)
+            return pick(texts)
         numbers = [
             [p.token for p in parts if p.token[0].isdigit()] for parts in (base, ours, theirs)
         ]
-        pick(*numbers, why="both sides changed a number")
+        pick(numbers, why="both sides changed a number")
         text = ""
         for step in plan(base, ours, theirs, lambda *_: False, self.methods, touching=True):
             if isinstance(step, Clash):
                 text += self._clash(step, text)
             else:
                 text += self._part(step, text)
-        self.methods.add("tokens in a line")
+                self.methods |= set() if step.base else {"tokens in a line"}
         return text
 
     def _clash(self, clash: Clash[Part], before: str) -> str:
@@ -70,7 +71,7 @@ class Inline:
             (base.code, ours.code, theirs.code),
         )
         if len(set(codes)) < 3:
-            return lead + pick(*codes)
+            return lead + pick(codes)
         if base.token == "(" and not base.is_call and versions.is_named(before):
             return lead + versions.literal(before, *codes, methods=self.methods)
         if base.closing:
@@ -84,15 +85,17 @@ class Inline:
         if base.token == "(" and all(
             one.code.lstrip("-")[:1].isdigit() for part in three for one in part.elements
         ):  # a size, a date, a colour: one value
-            pick(*(part.form for part in three), why="both sides changed a number")
+            pick((part.form for part in three), why="both sides changed a number")
         steps = plan(
             base.elements, ours.elements, theirs.elements,
             lambda left, right: self._commute(base, [*left, *right], bool(left and right)),
             self.methods,
         )  # fmt: skip
         kept = [one for step in steps for one in self._settled(step)]
+        if len(base.elements) > 2 and all(_in_order(part.elements) for part in three):
+            kept.sort(key=lambda step: step.one.code[1:])
         elements = _evenly_spaced([self._element(one) for one in kept], three)
-        last_comma = pick(*(bool(part.elements and part.elements[-1].comma) for part in three))
+        last_comma = pick(bool(part.elements and part.elements[-1].comma) for part in three)
         if len(elements) == 1 and base.token == "(" and not base.is_call:
             last_comma = any(one.comma for one in [*ours.elements, *theirs.elements])
         self.methods.add("arguments" if base.is_call else "collections")
@@ -118,14 +121,23 @@ class Inline:
 
     def _element(self, kept: Kept[Element]) -> Element:
         three = kept.base, kept.ours, kept.theirs
-        lead = spacing(*(one and one.lead for one in three))
-        note = spacing(*(one and one.note for one in three))
+        lead = spacing(*(one.lead if one else None for one in three))
+        note = spacing(*(one.note if one else None for one in three))
         merged = replace(kept.one, lead=lead, note=note)
         if kept.base and kept.ours and kept.theirs:
+            versions.refuse_remarked(
+                [one.code for one in three if one], [one.note for one in three if one]
+            )
             merged.code = self.parts(kept.base.parts, kept.ours.parts, kept.theirs.parts)
         elif len({self.lexer.form(one.code) for one in three if one}) > 1:
             raise Unsure(f"the sides added `{kept.one.key}` with different values")
         return merged
+
+
+def _in_order(elements: list[Element]) -> bool:
+    """Whether this is a sorted collection of strings."""
+    texts = [one.code[1:] for one in elements if one.member and one.code[0] in "'\""]
+    return len(texts) == len(elements) and texts == sorted(texts)
 
 
 def _kind(element: Element) -> str:
@@ -139,7 +151,7 @@ def _evenly_spaced(elements: list[Element], three: Sequence[Part]) -> list[Eleme
     broken = [all("\n" in one.lead for one in part.elements) for part in three]
     line = next((found[0] for own in filled[::-1] for one in own
                  if (found := re.search(r"\r?\n[ \t]*\Z", one.lead))), "")  # fmt: skip
-    one_a_line = len(filled) == 3 and pick(*broken)
+    one_a_line = len(filled) == 3 and pick(broken)
     for at, element in enumerate(elements):
         if "#" in element.lead:
             continue

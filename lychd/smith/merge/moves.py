@@ -5,6 +5,7 @@ from collections import defaultdict
 from lychd.smith.merge.diff import edits, matches
 from lychd.smith.merge.statements import Statement, flat_python, text_of
 
+_MOST_WORK = 5_000_000  # edits times statements
 _LEAST_TOKENS = 12  # what is recognised far from its place must be more than a common phrase
 
 
@@ -14,7 +15,8 @@ def follow(base: str, mover: str, other: str) -> tuple[str, str]:
     in_old, in_moved = _Index(old), _Index(moved)
     stayed = dict(matches(_keys(old), _keys(moved)))
     changes: list[tuple[int, int, list[Statement], int, list[Statement]]] = []
-    for start, end, first, last in edits(_keys(old), _keys(edited)):
+    others, unmoved = edits(_keys(old), _keys(edited)), set(stayed.values())
+    for start, end, first, last in others if len(others) * len(old) < _MOST_WORK else []:
         new = edited[first:last]
         if all(at in stayed for at in (range(start, end) or (start - 1, start))):
             continue
@@ -33,7 +35,7 @@ def follow(base: str, mover: str, other: str) -> tuple[str, str]:
             if start == end == high and len(after.indent) >= len(moved[place - 1].indent):
                 continue  # the mover's block goes on, so its end is elsewhere
             shifted = _shifted(old[low:high], moved[places[0] :], new)
-            if shifted is not None and places[0] not in set(stayed.values()) - {stayed.get(low)}:
+            if shifted is not None and (places[0] not in unmoved or places[0] == stayed.get(low)):
                 changes.append((start, end, new, place, shifted))
                 break
     # From the end, so that the places of the others hold.
@@ -62,7 +64,9 @@ def _windows(
     if start < end:
         found += [(start - 1, end), (start, end + 1), (start, end)]
     elif start and len(old[end].indent) < len(new[0].indent):
-        found += [(start - 2, end)]  # added at the end of a block: what follows is no part of it
+        # Added at the end of a block: it follows only if the whole block moved.
+        opener = (at for at in range(start)[::-1] if len(old[at].indent) < len(new[0].indent))
+        found += [(next(opener, -1), end)]
     return [(low, high) for low, high in found if low >= 0 and high < len(old)]
 
 

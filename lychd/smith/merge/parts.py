@@ -26,7 +26,6 @@ class Part(Item):
     closing: str = ""  # the bracket, and the spacing and comments before it
 
     def __post_init__(self) -> None:
-        self.sort = self.token
         if self.token in _CLOSERS:
             self.key = self.previous + self.token
         elif is_string(self.token) and "\n" in self.token:
@@ -44,10 +43,13 @@ class Part(Item):
     def is_call(self) -> bool:
         return self.token != "{" and follows_value(self.previous)
 
+    @property
+    def can_move(self) -> bool:
+        return False
+
     def likeness(self, new: Item) -> float:
-        # In `g(f(a))` the outer brackets are not those of `f(a)`.
-        wrapped = "\0".join(self.form) in "\0".join(new.form)
-        return 0 if wrapped else super().likeness(new)
+        """Only its key says that changed brackets are the same: not so in `f(a)` and `g(f(a))`."""
+        return 0
 
 
 @dataclass(eq=False)
@@ -62,6 +64,7 @@ class Element(Item):
 
     def name(self, holder: Part) -> None:
         first, second = (*(part.token for part in self.parts), "")[:2]
+        self.member = not holder.is_call and not first[0].isdigit()
         if second == "=" or (second == ":" and holder.token != "["):
             self.key, self.unique = first.strip("'\""), True
         elif not second and is_string(first) and not holder.is_call:

@@ -1,7 +1,6 @@
 """The ordinary merge by lines, and the marking of what is left."""
 
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 
 from lychd.smith.merge.diff import lines, pick, stretches
 from lychd.smith.merge.records import Hunk, Pieces, Unsure
@@ -11,7 +10,7 @@ def by_lines(base: str, ours: str, theirs: str) -> Pieces:
     pieces: Pieces = []
     for texts in stretches(lines(base), lines(ours), lines(theirs)):
         try:
-            pieces.append(pick(*texts))
+            pieces.append(pick(texts))
         except Unsure:
             pieces.append(Hunk(*texts))
     return joined(pieces)
@@ -19,9 +18,14 @@ def by_lines(base: str, ours: str, theirs: str) -> Pieces:
 
 def one_hunk(base: str, ours: str, theirs: str) -> Pieces:
     """Everything from the first difference to the last."""
+
+    def shared(texts: list[list[str]]) -> list[str]:
+        rows = zip(*texts, strict=False)
+        return [row[0] for row in takewhile(lambda row: len(set(row)) == 1, rows)]
+
     texts = [lines(text) for text in (base, ours, theirs)]
-    head = commonprefix(texts)
-    tail = commonprefix([text[len(head) :][::-1] for text in texts])[::-1]
+    head = shared(texts)
+    tail = shared([text[len(head) :][::-1] for text in texts])[::-1]
     middles = ("".join(text[len(head) : len(text) - len(tail)]) for text in texts)
     return joined(["".join(head), Hunk(*middles), "".join(tail)])
 
@@ -29,7 +33,8 @@ def one_hunk(base: str, ours: str, theirs: str) -> Pieces:
 def joined(pieces: Pieces) -> Pieces:
     """With no empty text, and no two texts in a row."""
     found: Pieces = []
-    for is_text, run in groupby(filter(None, pieces), lambda piece: isinstance(piece, str)):
+    for is_text, group in groupby(filter(None, pieces), lambda piece: isinstance(piece, str)):
+        run = list(group)
         found += ["".join(map(str, run))] if is_text else run
     return found
 

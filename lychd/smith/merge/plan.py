@@ -1,15 +1,14 @@
 """Decide which items a merged sequence has, and in what order. The caller merges each item."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
-from lychd.smith.merge.align import Item, align
+from lychd.smith.merge.align import align
 from lychd.smith.merge.diff import gaps, regions
 from lychd.smith.merge.records import Unsure
+from lychd.smith.merge.sides import Side, T
 
-T = TypeVar("T", bound=Item)
 Commute = Callable[[Sequence[T], Sequence[T]], bool]
 
 
@@ -36,28 +35,6 @@ class Clash(Generic[T]):
     why: str
 
 
-class _Side(Generic[T]):
-    def __init__(self, base: Sequence[T], items: Sequence[T]) -> None:
-        pairs = align(base, items)
-        self.edits = gaps(pairs, len(base), len(items))
-        self.in_place = {base[i]: items[j] for i, j in pairs}
-        self.placed = set(self.in_place.values())
-        loose = [item for item in items if item not in self.placed]
-        gone, named = _by_name([old for old in base if old not in self.in_place]), _by_name(loose)
-        self.origin = {named[key]: gone[key] for key in gone.keys() & named.keys()}  # the moved
-        self.now = self.in_place | {old: new for new, old in self.origin.items()}
-        self.added = _by_name([item for item in loose if item not in self.origin])
-        self.novel = {item.form for item in loose} - {old.form for old in base}
-
-    def loose(self, items: Sequence[T]) -> list[T]:
-        return [item for item in items if item not in self.placed]
-
-
-def _by_name(items: Sequence[T]) -> dict[str, T]:
-    counts = Counter(item.key for item in items)
-    return {item.key: item for item in items if item.unique and counts[item.key] == 1}
-
-
 def plan(
     base: Sequence[T], ours: Sequence[T], theirs: Sequence[T], commute: Commute[T],
     methods: set[str], *, touching: bool = False,
@@ -72,9 +49,10 @@ def plan(
             steps += planner.region(*runs)
         except Unsure as unsure:
             steps.append(Clash(*runs, str(unsure)))
-    why = next((step.why for step in steps if isinstance(step, Clash)), "")
     # What moved is in two regions at once, so neither of them can be left open alone.
-    if (why and planner.crossed) or (why := planner.doubled(steps)):
+    open_ends = (step.why for step in steps if isinstance(step, Clash) and planner.crossed)
+    doubt = mine.unsettles(yours) or yours.unsettles(mine) or planner.doubled(steps)
+    if why := next(open_ends, doubt):
         return [Clash(base, ours, theirs, why)]
     return steps
 
@@ -84,7 +62,7 @@ class _Planner(Generic[T]):
         self, base: Sequence[T], ours: Sequence[T], theirs: Sequence[T], commute: Commute[T],
         methods: set[str],
     ) -> None:  # fmt: skip
-        self.mine, self.yours = _Side(base, ours), _Side(base, theirs)
+        self.mine, self.yours = Side(base, ours), Side(base, theirs)
         self.commute, self.methods = commute, methods
         self.twins = self.mine.added.keys() & self.yours.added.keys()
         self.crossed = False
@@ -95,20 +73,21 @@ class _Planner(Generic[T]):
             return [Kept(old, mine.in_place[old], yours.in_place[old]) for old in base]
         for old in base:
             left = [side.now[old] for side in (mine, yours) if old in side.now]
-            if len(left) == 1 and left[0].form != old.form:
-                raise Unsure("one side deleted what the other changed")
-            if left and left[0].form != old.form:
-                self.crossed = True
+            if any(item.form != old.form for item in left):
+                if len(left) == 1:
+                    raise Unsure("one side deleted what the other changed")
                 self.methods.add("moved code")
+            self.crossed |= any(
+                old in side.now and old not in side.in_place for side in (mine, yours)
+            )
         new_ours, new_theirs = mine.loose(ours), yours.loose(theirs)
         cuts = [[old for old in base if old not in side.now] for side in (mine, yours)]
         merged = self._interleave(new_ours, new_theirs, bool(cuts[0] and cuts[1]))
-        for new, other, cut in ((new_ours, new_theirs, cuts[1]), (new_theirs, new_ours, cuts[0])):
-            if new and cut and not other and not all(item.unique for item in new):
+        shared = len(merged) < len(new_ours) + len(new_theirs)
+        for new, cut in ((new_ours, cuts[1]), (new_theirs, cuts[0])):
+            # Only a definition is surely not a new version of what stood in its place.
+            if cut and not shared and not all(item.unique and item.sort for item in new):
                 raise Unsure("one side deleted what the other changed")
-            if new and cut and other and len(merged) == len(new) + len(other):
-                if not all(item.unique for item in new):
-                    raise Unsure("both sides changed the same code")
         return [kept for step in merged if (kept := self._traced(step))]
 
     def _interleave(self, ours: list[T], theirs: list[T], replacing: bool) -> list[Kept[T]]:
@@ -128,8 +107,9 @@ class _Planner(Generic[T]):
                     raise Unsure("both sides changed the same code")
                 elif pairs:
                     self.methods.add("one side contains the other")
-                steps += [Kept(None, item, None) for item in left]
-                steps += [Kept(None, None, item) for item in right]
+                runs = [Kept(None, i, None) for i in left], [Kept(None, None, i) for i in right]
+                for run in sorted(filter(None, runs), key=lambda run: max(k.one.rank for k in run)):
+                    steps += run
             if i < len(ours):
                 steps.append(Kept(None, ours[i], theirs[j]))
         return steps
@@ -137,16 +117,21 @@ class _Planner(Generic[T]):
     def _traced(self, step: Kept[T]) -> Kept[T] | None:
         """With its counterparts from elsewhere, if it moved or if both sides added it."""
         mine, yours, item = self.mine, self.yours, step.one
-        if old := mine.origin.get(item) or yours.origin.get(item):
-            self.crossed = True
+        if old := mine.moved_from.get(item) or yours.moved_from.get(item):
             if old not in mine.now or old not in yours.now:
                 return None
+            if (
+                step.ours
+                and step.theirs
+                and not (step.ours in mine.moved_from and step.theirs in yours.moved_from)
+            ):
+                raise Unsure("one side moved code that the other repeated")
             if not step.ours and old not in mine.in_place:
                 raise Unsure("the sides moved the same code to different places")
             return Kept(old, mine.now[old], yours.now[old])
-        if item.key in self.twins and not (step.ours and step.theirs):
+        if item.identity in self.twins and not (step.ours and step.theirs):
             self.crossed = True
-            return Kept(None, item, yours.added[item.key]) if step.ours else None
+            return Kept(None, item, yours.added[item.identity]) if step.ours else None
         return step
 
     def doubled(self, steps: list[Kept[T] | Clash[T]]) -> str:

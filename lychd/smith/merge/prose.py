@@ -9,7 +9,7 @@ from lychd.smith.merge.records import Unsure
 def remark(base: str, ours: str, theirs: str) -> str:
     words = (re.findall(r"\s+|\S+", text) for text in (base, ours, theirs))
     why = "both sides changed the same comment or docstring"
-    return "".join(pick(*texts, why=why) for texts in stretches(*words))
+    return "".join(pick(texts, why=why) for texts in stretches(*words))
 
 
 def string(base: str, ours: str, theirs: str, *, documents: bool, methods: set[str]) -> str:
@@ -18,7 +18,7 @@ def string(base: str, ours: str, theirs: str, *, documents: bool, methods: set[s
         lines(base), lines(ours), lines(theirs), touching=not documents
     ):
         if len({old, mine, yours}) < 3 or not documents:
-            found.append(pick(old, mine, yours, why="both sides changed the same string"))
+            found.append(pick((old, mine, yours), why="both sides changed the same string"))
         elif old:
             found.append(remark(old, mine, yours))
         else:

@@ -3,6 +3,7 @@
 import ast
 import warnings
 from contextlib import suppress
+from functools import cache
 
 from lychd.smith.merge import imports, plain, statements
 from lychd.smith.merge.blocks import Block, Blocks
@@ -15,8 +16,20 @@ from lychd.smith.merge.tokens import PYTHON
 class Python(Blocks):
     method = "statements"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._trees = cache(statements.python)
+
     def parse(self, text: str) -> Block:
-        return statements.python(text)
+        return self._trees(text)
+
+    def merge(self, base: str, ours: str, theirs: str) -> Pieces:
+        pieces = super().merge(base, ours, theirs)
+        if not self.reasons:
+            imports.refuse_revived(
+                self.parse(base), self.parse(ours), self.parse(theirs), plain.marked(pieces)
+            )
+        return pieces
 
     def indent(self, base: Block, ours: Block, theirs: Block, outer: str) -> str:
         old, mine, yours = (
@@ -46,7 +59,12 @@ class Python(Blocks):
     def twins(self, ours: Statement, theirs: Statement, indent: str) -> Pieces:
         if ours.sort == "imports":
             return self._imports([], ours.body, theirs.body, indent)
-        return super().twins(ours, theirs, indent)
+        pieces = super().twins(ours, theirs, indent)
+        if PYTHON.form(plain.marked(pieces)) not in (
+            PYTHON.form(one.text) for one in (ours, theirs)
+        ):
+            raise Unsure(f"the sides added different versions of `{ours.key or ours.code.strip()}`")
+        return pieces
 
     def _imports(self, base: Block, ours: Block, theirs: Block, indent: str) -> Pieces:
         pieces = plain.by_lines(*map(statements.text_of, (base, ours, theirs)))
@@ -55,6 +73,7 @@ class Python(Blocks):
         ):
             return pieces
         self.methods.add("imports")
+        imports.refuse_moved_module(base, ours, theirs)
         trial = Python()
         pieces = trial.block(base, ours, theirs, indent)
         if not trial.reasons and imports.is_merge(base, ours, theirs, plain.marked(pieces)):
@@ -63,11 +82,14 @@ class Python(Blocks):
         return [one.moved_to(indent) for one in merged]
 
     def code(self, base: Statement, ours: Statement, theirs: Statement, indent: str) -> str:
+        codes = [one.code_at(indent) for one in (base, ours, theirs)]
         for one, other in ((ours, theirs), (theirs, ours)):
             if _same_meaning(one, base) or _same_meaning(one, other):
                 self.methods.add("one side only reformatted")
+                if one.head == base.head and len({code.count("\n") for code in codes}) == 1:
+                    with suppress(Unsure):  # no line break moved, so both can be kept
+                        return Inline(PYTHON, set()).line(*codes)
                 return other.code_at(indent)
-        codes = [one.code_at(indent) for one in (base, ours, theirs)]
         if base.sort == "import":
             merged = statements.flat_python(imports.merge([base], [ours], [theirs]))[:-1]
             if len(merged) != 1:

@@ -1,16 +1,21 @@
 """Where one side renamed something throughout a Python file, the other side's new uses follow."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from keyword import iskeyword
 from typing import NamedTuple
 
 from lychd.smith.merge.diff import edits, lines
+from lychd.smith.merge.import_lines import names
+from lychd.smith.merge.statements import flat_python
 from lychd.smith.merge.tokens import PYTHON, is_string
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _FIELD = re.compile(r"\{\{|\{([^{}!:]*)")
+_MOST_RENAMES = 40  # each costs a pass over the file
 _OWNERS = {"self.", "cls."}
 _BINDERS = ("def", "class", "as", "import", "for", "lambda")
 
@@ -25,7 +30,7 @@ class _Use(NamedTuple):
 def follow(base: str, mover: str, other: str) -> tuple[str, str, list[str]]:
     """The base and the other side with the mover's renames made in them; and those renames."""
     made = []
-    for old, new in _candidates(base, mover, other):
+    for old, new in islice(_candidates(base, mover, other), _MOST_RENAMES):
         before, after = _uses(base, old), _uses(mover, new)
         theirs = _uses(other, old)
         owners = {use.owner for use in before}
@@ -35,6 +40,7 @@ def follow(base: str, mover: str, other: str) -> tuple[str, str, list[str]]:
             not _uses(mover, old)
             and not _uses(base, new)
             and not _uses(other, new)
+            and not _is_foreign(base, old)
             and owners >= {use.owner for use in after}
             and (len(before) > 1 or re.search(rf"\b(def|class) {old}\b", base))
             and 0 < _bindings(before) == _bindings(after) >= _bindings(theirs)
@@ -50,6 +56,7 @@ def _candidates(base: str, mover: str, other: str) -> Iterator[tuple[str, str]]:
     old_lines, new_lines = lines(base), lines(mover)
     known = set(old_lines)
     wanted = {word for line in lines(other) if line not in known for word in _WORD.findall(line)}
+    wanted &= set(_WORD.findall(base))
     swaps: set[tuple[str, str]] = set()
     for start, end, first, last in edits(old_lines, new_lines):
         left = PYTHON.form("".join(old_lines[start:end]))
@@ -91,6 +98,14 @@ def _uses(text: str, name: str) -> list[_Use]:
                 found += [_Use(name, use.owner, False, start + field.start(1) + use.start)
                           for use in inside]  # fmt: skip
     return found
+
+
+def _is_foreign(base: str, name: str) -> bool:
+    """Taking `sha256` for `md5`, or one library for another, is no rename."""
+    return any(
+        imported == name and (not module or module.partition(".")[0] in sys.stdlib_module_names)
+        for module, imported in names(flat_python(base))
+    )
 
 
 def _bindings(uses: list[_Use]) -> int:

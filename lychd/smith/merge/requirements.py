@@ -25,17 +25,21 @@ class Requirements(Blocks):
             entry.sort = entry.sort or entry.key  # one package is never an edit of another
         return entries
 
+    def commute(self, ours: Block, theirs: Block) -> bool:
+        return all(one.key or one.code[0] in "#-" for one in [*ours, *theirs])
+
     def code(self, base: Statement, ours: Statement, theirs: Statement, indent: str) -> str:
         if not base.key:
             raise Unsure(f"both sides changed `{base.code.strip()}`")
         parts = [_parted(one.code) for one in (base, ours, theirs)]
         pins, hashes, notes = zip(*parts, strict=True)
+        versions.refuse_remarked(pins, notes)
         pin = versions.requirement(*pins, methods=self.methods)
         if pin in pins[1:] and pins[1] != pins[2]:
             own = hashes[pins.index(pin, 1)]  # hashes belong to a version
         else:
-            own = pick(*hashes, why=f"both sides changed the hashes of `{base.key}`")
-        return str(pin + own + pick(*notes, why=f"both sides changed the comment on `{base.key}`"))
+            own = pick(hashes, why=f"both sides changed the hashes of `{base.key}`")
+        return str(pin + own + pick(notes, why=f"both sides changed the comment on `{base.key}`"))
 
 
 def _parted(code: str) -> tuple[str, str, str]:

@@ -25,6 +25,7 @@ class Statement(Item):
     key: str = ""
     sort: str = ""
     unique: bool = False
+    rank: int = 0
     decorators: list["Statement"] = field(default_factory=list)
     body: list["Statement"] = field(default_factory=list)
 
@@ -36,6 +37,13 @@ class Statement(Item):
     @cached_property
     def text(self) -> str:
         return self.lead + text_of(self.decorators) + self.indent + self.code + text_of(self.body)
+
+    @property
+    def continues(self) -> bool:
+        return self.sort in CLAUSES
+
+    def wraps(self, old: Item) -> bool:
+        return any(inner.form == old.form or inner.wraps(old) for inner in self.body)
 
     def moved_to(self, indent: str) -> str:
         """The text at another depth. Lines inside strings stay, unless they document."""
@@ -132,6 +140,7 @@ def _classify(statement: Statement) -> None:
         statement.sort = statement.key = "docstring"
     elif not iskeyword(first) and (found := re.match(r"([\w.]+) *(:|=(?!=))", statement.code)):
         statement.key = f"{found[1]} ="
+    statement.rank = 0 if statement.sort == "docstring" else 2 if statement.key else 3
 
 
 def _gathered(block: list[Statement]) -> list[Statement]:
@@ -140,7 +149,7 @@ def _gathered(block: list[Statement]) -> list[Statement]:
     for places in reversed([list(run) for imports, run in runs if imports]):
         body = block[places[0] : places[-1] + 1]
         block[places[0] : places[-1] + 1] = [
-            Imports("", body[0].indent, "", (), key="imports", sort="imports", body=body)
+            Imports("", body[0].indent, "", (), key="imports", sort="imports", rank=1, body=body)
         ]
     return block
 

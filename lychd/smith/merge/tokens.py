@@ -62,7 +62,7 @@ def follows_value(previous: str) -> bool:
 def _requoted(token: str) -> str:
     if token[0] == "#":
         return token
-    token = token.lstrip("uU")
+    token = re.sub(r"^[uU]|^[bB][rR]", lambda found: found[0][::-1].strip("uU"), token)
     if token[-1] == "'" and '"' not in token and "\\'" not in token:
         quotes = "'''" if token.endswith("'''") else "'"
         prefix, _, inside = token.removesuffix(quotes).partition(quotes)

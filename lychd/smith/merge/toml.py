@@ -1,6 +1,7 @@
 """The rules for TOML. Text is spliced, so comments and layout stay; tomlkit judges it by key."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
@@ -43,6 +44,7 @@ class Toml(Blocks):
         return Inline(TOML, self.methods).line(base.code, ours.code, theirs.code)
 
 
+@lru_cache(maxsize=4)  # a merge asks for each version more than once
 def values(text: str) -> Values | str:
     """Each value under its full key, or why the text is not TOML."""
 
@@ -59,17 +61,15 @@ def values(text: str) -> Values | str:
 
 
 def misplaced(base: str, ours: str, theirs: str, result: str) -> str:
-    """A key that at most one side changed, and that the result does not have as that side left it."""
-    old, mine, yours, new = map(values, (base, ours, theirs, result))
-    if (
-        isinstance(old, str)
-        or isinstance(mine, str)
-        or isinstance(yours, str)
-        or isinstance(new, str)
-    ):
-        return ""
+    """A key that at most one side changed, and that the result has otherwise."""
+    tables = [
+        table for table in map(values, (base, ours, theirs, result)) if isinstance(table, dict)
+    ]
+    if len(tables) < 4:
+        return "a version of the file is not valid TOML"
+    old, mine, yours, new = tables
     for key in old | mine | yours | new:
-        before, one, other, after = (repr(table.get(key)) for table in (old, mine, yours, new))
+        before, one, other, after = (repr(table.get(key)) for table in tables)
         if len({before, one, other}) < 3 and after != (other if one == before else one):
             return f"the result would not have `{'.'.join(key)}` as the sides left it"
     return ""

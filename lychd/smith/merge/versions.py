@@ -1,7 +1,8 @@
 """Version numbers and requirements: when the higher one stands for both."""
 
 import re
-from operator import ge, le
+from collections.abc import Sequence
+from operator import le
 
 from packaging.version import Version
 
@@ -83,17 +84,28 @@ def package(text: str, *, bare: bool) -> str:
     return name + (re.sub(r"[\s'\"]", "", marker[0]) if marker else "")
 
 
+def refuse_remarked(pins: Sequence[str], notes: Sequence[str]) -> None:
+    """A side that changed a pin and wrote a comment beside it had its reasons."""
+    bounds = {"".join(re.findall(_BOUND, pin)) for pin in pins}
+    remarks = {note.partition("\n")[0].strip() for note in notes[1:]} - {
+        notes[0].partition("\n")[0].strip(),
+        "",
+    }
+    if len(bounds) == 3 and remarks:
+        raise Unsure(f"both sides changed a pin, and one says why: {min(remarks)}")
+
+
 def requirement(base: str, ours: str, theirs: str, *, methods: set[str]) -> str:
     names, bounds, rests = zip(*map(_split, (base, ours, theirs)), strict=True)
     why = f"both sides changed the requirement `{base.strip()}`"
-    name, rest = pick(*names, why=why), pick(*rests, why=why)
+    name, rest = pick(names, why=why), pick(rests, why=why)
     if len(set(bounds)) < 3:
-        return str(name + pick(*bounds) + rest)
+        return str(name + pick(bounds) + rest)
     # A pin that was lowered, capped or made exact was chosen on purpose: only raises compare.
     if len({re.sub(r"\s", "", blanked(text)) for text in bounds}) == 1 and "!=" not in bounds[0]:
-        old, mine, yours = ([*map(_parse, _NUMBER.findall(text))] for text in bounds)
+        old, mine, yours = ([*filter(None, map(_parse, _NUMBER.findall(text)))] for text in bounds)
         for high, low, text in ((mine, yours, bounds[1]), (yours, mine, bounds[2])):
-            if all([*old, *low, *high]) and all(map(le, old, low)) and all(map(ge, high, low)):
+            if len(old) == len(low) == len(high) > 0 and all(map(le, old + low, low + high)):
                 methods.add("higher version")
                 return str(name + text + rest)
     raise Unsure(f"{why}, and did not both just raise it")
