@@ -13,6 +13,7 @@ from lychd.smith.api.things import Thing
 from lychd.smith.api.world import World
 
 Lines = Mapping[str, Collection[int]]
+DEPTH_LIMIT = 150  # deeper code is slow to follow, and LibCST recurses on the machine's stack
 _NOT_RUN = {"build", "dist", "doc", "docs", "example", "examples", "node_modules", "setup.py"}
 
 
@@ -48,6 +49,7 @@ class Comparison:
             str(path.relative_to(self.folder)): source
             for path, name in self._names.items()
             if (source := Module(name, path, [], self.new.finder).source)
+            and source.depth <= DEPTH_LIMIT
         }
 
     def covers(self, file: str, first: int, last: int | None = None) -> bool:

@@ -60,6 +60,8 @@ def describe(both: Comparison, failures: list[Failure]) -> list[Break]:
             keyword = one.misfit.keyword
             name += f"({keyword.arg}=)" if keyword else "()"
             problem = f"{one.name}() {one.misfit.problem}"
+        elif one.kind == "name" and both.new.find(one.now, one.member):
+            problem = f"{one.name} is no longer imported here"
         elif one.kind == "override":
             problem = f"{one.name} was renamed, so this override is no longer called"
         elif isinstance(one.was, Instance) and (bound := both.old.find(one.was, one.member)):

@@ -9,7 +9,7 @@ from lychd.smith.api.comparison import Comparison
 from lychd.smith.api.modules import Module
 from lychd.smith.api.scopes import Binding, Scope, Source
 from lychd.smith.api.syntax import Def, dotted, last_name
-from lychd.smith.api.things import Class
+from lychd.smith.api.things import Class, Instance
 from lychd.smith.api.uses import Failure
 
 _IMPORTING = {"ImportError", "ModuleNotFoundError"}
@@ -22,6 +22,7 @@ _RAISED = {
     "override": set(),
 }
 _ABOUT_VERSIONS = re.compile(r"(?<![a-z])version|TYPE_CHECKING|^(find_spec|signature|PY\d+)$", re.I)
+_EXPECTING = ("suppress", "raises", "assertRaises")
 _LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
 
 
@@ -59,16 +60,15 @@ class Guards:
     def _guarded(self, node: ast.AST, scope: Scope, entry: bool = False) -> bool:
         source, deferred = scope.source, False
         for child, parent in source.lineage(node):
-            if self._after_a_way_out(child, parent, scope):
+            if self._after_a_way_out(child, parent, scope) or _is_unevaluated(child, parent, scope):
                 return True
             match parent:
                 case ast.Try() if self._tried(child, parent, deferred, entry):
                     return True
                 case ast.With() if child in parent.body and not deferred:
-                    for call in (item.context_expr for item in parent.items):
-                        if last_name(call) in ("suppress", "raises", "assertRaises"):
-                            if self._catches(call):
-                                return True
+                    calls = (item.context_expr for item in parent.items)
+                    if any(last_name(call) in _EXPECTING and self._catches(call) for call in calls):
+                        return True
                 case ast.If() | ast.IfExp() if child is not parent.test:
                     sides = [
                         s if isinstance(s, list) else [s] for s in (parent.body, parent.orelse)
@@ -86,13 +86,6 @@ class Guards:
                     if any(self._asks(one, scope) for one in skips):
                         return True
                     deferred |= isinstance(parent, Def) and child in parent.body
-            if child in (getattr(parent, "annotation", None), getattr(parent, "returns", None)):
-                in_function = isinstance(parent, ast.AnnAssign) and isinstance(scope.node, Def)
-                future = source.scope.bindings.get("annotations", [])
-                if in_function or any(
-                    one.imported == ("__future__", "annotations") for one in future
-                ):
-                    return True  # never evaluated
         return False
 
     def _after_a_way_out(self, child: ast.AST, parent: ast.AST, scope: Scope) -> bool:
@@ -141,11 +134,8 @@ class Guards:
         """Whether a condition is about which version, or which API, is there."""
         for node in ast.walk(test):
             match node:
-                case ast.Call(ast.Name(id="hasattr" | "getattr" | "isinstance" | "dir"), [one, *_]):
-                    subject = self.both.new.evaluate(one, scope)
-                    if isinstance(subject, Module | Class) or subject == self.failure.now:
-                        return True
-                    if self.failure.member in syntax.strings(node):
+                case ast.Call(ast.Name(id="hasattr" | "getattr" | "isinstance" | "dir"), [_, *_]):
+                    if self._probes(node, scope):
                         return True
                 case ast.Compare(comparators=[ast.Tuple(elts=[ast.Constant(value=int()), *_])]):
                     return True
@@ -155,6 +145,14 @@ class Guards:
                     if depth and dotted(node) and self._is_flag(self._bound(node, scope), depth):
                         return True
         return False
+
+    def _probes(self, call: ast.Call, scope: Scope) -> bool:
+        old, new, names = self.both.old, self.both.new, syntax.strings(call)
+        was, now = (world.evaluate(call.args[0], scope) for world in (old, new))
+        if last_name(call) == "isinstance":
+            return isinstance(now, Instance) and now == self.failure.now
+        changed = (bool(old.find(was, name)) != bool(new.find(now, name)) for name in names)
+        return isinstance(now, Module | Class) or self.failure.member in names or any(changed)
 
     def _bound(self, node: ast.Name | ast.Attribute, scope: Scope) -> list[Binding]:
         world = self.both.new
@@ -192,3 +190,11 @@ def _before(one: ast.expr | ast.stmt, other: ast.AST) -> bool:
         getattr(other, "lineno", 0),
         getattr(other, "col_offset", 0),
     )
+
+
+def _is_unevaluated(child: ast.AST, parent: ast.AST, scope: Scope) -> bool:
+    if child not in (getattr(parent, "annotation", None), getattr(parent, "returns", None)):
+        return False
+    future = scope.source.scope.bindings.get("annotations", [])
+    is_local = isinstance(parent, ast.AnnAssign) and isinstance(scope.node, Def)
+    return is_local or any(one.imported == ("__future__", "annotations") for one in future)

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from lychd.smith.api import notices, syntax
 from lychd.smith.api.lookalikes import shape
 from lychd.smith.api.records import Caught
+from lychd.smith.api.scopes import Scope
 from lychd.smith.api.signatures import Signature
 from lychd.smith.api.syntax import Def, dotted, mentions
+from lychd.smith.api.things import Function
+from lychd.smith.api.world import World
 
 _MAY_ACT = ast.Call | ast.Await | ast.NamedExpr | ast.Yield | ast.YieldFrom
 
@@ -21,9 +24,15 @@ class Fate:
 
 
 def fate(
-    call: ast.Call, keyword: ast.keyword, old: Signature, new: Signature, caught: Sequence[Caught]
+    call: ast.Call,
+    keyword: ast.keyword,
+    old: Signature,
+    new: Signature,
+    caught: Sequence[Caught],
+    past: World,
 ) -> Fate | None:
-    name, node = keyword.arg or "", old.scope.node
+    name = keyword.arg or ""
+    node = _handler(past, old.scope, name)
     placed = len(call.args)
     if any(isinstance(one, ast.Starred) for one in call.args):
         placed = len(old.positional)
@@ -32,7 +41,7 @@ def fate(
         if was != now and (was in new.named or now in old.named):
             return None
     taken = {*new.positional[: len(call.args)], *(one.arg for one in call.keywords)}
-    said = [*_notices(node, name, caught)]
+    said = [text for one in (node, old.scope.node) for text in _notices(one, name, caught)]
     for found in (_assigned(node, name, new), _noticed(said, name, new), _alike(name, old, new)):
         if fates := {one.name: one for one in found}:
             (first, *others) = fates.values()
@@ -42,6 +51,18 @@ def fate(
         told = f', and says: "{said[0]}"' if said else ""
         return Fate("", f"the old version made no use of its value{told}")
     return None
+
+
+def _handler(past: World, scope: Scope, name: str) -> ast.AST:
+    """The function that deals with the keyword: this one, or a helper that it only hands it to."""
+    parents = scope.source.parents
+    match [parents[one] for one in ast.walk(scope.node) if dotted(one) == name]:
+        case [ast.keyword(arg=passed) as one] if passed == name:
+            call = parents[one]
+            helper = past.evaluate(call.func, scope) if isinstance(call, ast.Call) else None
+            if isinstance(helper, Function):
+                return helper.scope.node
+    return scope.node
 
 
 def _notices(node: ast.AST, name: str, caught: Sequence[Caught]) -> Iterator[str]:
@@ -76,9 +97,8 @@ def _is_value_of(node: ast.expr, name: str) -> bool:
 
 def _assignments(node: ast.AST, name: str) -> Iterator[tuple[str, ast.expr]]:
     for one in syntax.statements(node):
-        if isinstance(one, ast.Assign):
-            if syntax.reads(one.value, name) or name in syntax.strings(one.value):
-                yield syntax.last_name(one.targets[0]), one.value
+        if isinstance(one, ast.Assign) and mentions(ast.unparse(one.value), name):
+            yield syntax.last_name(one.targets[0]), one.value
 
 
 def _assigned(node: ast.AST, name: str, new: Signature) -> Iterator[Fate]:

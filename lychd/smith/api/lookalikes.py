@@ -74,7 +74,9 @@ def _is_telling(binding: Binding) -> bool:
 
 
 def _is_plain(value: ast.expr | None) -> bool:
-    return value is None or isinstance(value, ast.Name) or len(ast.unparse(value)) < 8
+    if value is None or isinstance(value, ast.Name):
+        return True
+    return not isinstance(value, ast.BinOp) and len(ast.unparse(value)) < 8
 
 
 def likeness(both: Comparison, name: str, old: Binding, other: str, new: Binding) -> str:
@@ -107,7 +109,7 @@ def likeness(both: Comparison, name: str, old: Binding, other: str, new: Binding
 
 def _lines_with(world: World, binding: Binding, name: str) -> set[bytes]:
     word, found = name.encode(), set()
-    defines = re.compile(rb"(async def|def|class) |(self\.)?%b *[:=]" % word)
+    defines = re.compile(rb"((async )?def |class |self\.)?%b(\(.*:| *[:=])" % word)
     for module in islice(
         world.finder.below(binding.scope.source.name.split(".")[0]), MODULES_SEARCHED
     ):

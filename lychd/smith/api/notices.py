@@ -87,10 +87,21 @@ def about(world: World, trail: Sequence[Binding], name: str) -> list[str]:
             if not re.match(r":param|\.\. version", text)
             and not any(f"`{one}`" in text for one in given)
         ]
-    for source in dict.fromkeys(binding.scope.source for binding in trail):
-        if world.finder.find(source.name) and source.name not in world.finder.own:
-            found += [text for text, always in warnings_in(source.tree) if always]
     return [text[:TEXT_KEPT] for text in dict.fromkeys(found) if text]
+
+
+def about_modules(trail: Sequence[Binding]) -> list[str]:
+    """The notices on the whole modules along that way."""
+    trees = dict.fromkeys(binding.scope.source.tree for binding in trail)
+    found = [text for tree in trees for text, always in warnings_in(tree) if always]
+    found += [text for tree in trees for text in paragraphs(tree)]
+    return [text[:TEXT_KEPT] for text in found]
+
+
+def subject(text: str) -> str:
+    """The part that says what is deprecated."""
+    cues = (cue.start() for cue in _CUE.finditer(text) if cue.start())
+    return text[: next(cues, None)]
 
 
 def suggested(text: str) -> list[list[str]]:

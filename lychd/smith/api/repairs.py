@@ -1,6 +1,7 @@
 """Decide the repair for one break, or leave it."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from lychd.smith.api import keywords, signatures, spelling, successors
@@ -11,8 +12,10 @@ from lychd.smith.api.records import Caught
 from lychd.smith.api.scopes import Scope
 from lychd.smith.api.signatures import Signature
 from lychd.smith.api.successors import Successor
-from lychd.smith.api.things import MISSING, Class, Function, Thing, exists
+from lychd.smith.api.things import MISSING, Class, Function, Thing, exists, name_of
 from lychd.smith.api.uses import Failure
+
+_TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|(tests?|conftest)\.py$)")
 
 
 def repair(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repair | None:
@@ -28,10 +31,23 @@ def repair(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repa
     )
     if not changes or further is None or not _same_kind(was, heir.thing):
         return None
+    changes += further
+    if _returns_its_own(both, was, heir) or not all(_may(both, failure, one) for one in changes):
+        return None
     if not successors.is_member(failure) and not exists(_before(both, heir)):
         both.stand_ins[heir.path] = was  # so that the next round sees what else changed in it
     verb = "moved" if heir.name == failure.member else "renamed"
-    return Repair([*changes, *further], f"{verb} {_noun(failure, was)}", heir.evidence)
+    return Repair(changes, f"{verb} {_noun(failure, was)}", heir.evidence)
+
+
+def _may(both: Comparison, failure: Failure, change: Change) -> bool:
+    """A test only follows a rename, and upstream's own lines stay as they are."""
+    if _TESTS.search(failure.file) and (
+        isinstance(change, Raise) or change == Rename(change.node, "")
+    ):
+        return False
+    first, last = (getattr(change.node, end) for end in ("lineno", "end_lineno"))
+    return both.covers(failure.file, first, last)
 
 
 def _before(both: Comparison, heir: Successor) -> Thing:
@@ -52,6 +68,16 @@ def _same_kind(was: Thing, now: Thing) -> bool:
     return not (isinstance(was, Function) and isinstance(now, Module))
 
 
+def _returns_its_own(both: Comparison, was: Thing, heir: Successor) -> bool:
+    """Advice to use another library is no rename, if the result was of the old library's class."""
+    if not (isinstance(was, Function) and isinstance(heir.thing, Function) and was.scope.parent):
+        return False
+    kind = getattr(was.scope.node, "returns", None)
+    result = both.old.annotated(kind, was.scope.parent) if kind else MISSING
+    home, there, results = (name_of(one).partition(".")[0] for one in (was, heir.thing, result))
+    return home == results != there
+
+
 def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repair | None:
     old = signatures.signature(both.old, failure.was)
     new = signatures.signature(both.new, failure.now)
@@ -60,12 +86,12 @@ def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Re
         return None
     lines = range(call.lineno, (call.end_lineno or 0) + 1)
     here = [one for one in caught if one.file == failure.file and one.line in lines]
-    if not (fate := keywords.fate(call, keyword, old, new, here)):
+    if not (fate := keywords.fate(call, keyword, old, new, here, both.old)):
         return None
-    if not fate.name and spelling.is_test(failure.file):
-        return None  # a test only follows a rename
+    if not _may(both, failure, change := Rename(keyword, fate.name)):
+        return None
     method = "renamed keyword" if fate.name else "removed keyword"
-    return Repair([Rename(keyword, fate.name)], method, fate.evidence)
+    return Repair([change], method, fate.evidence)
 
 
 def _references(failure: Failure) -> Iterator[tuple[ast.AST, Scope]]:
@@ -96,31 +122,35 @@ def _follow(
     for node, _ in _references(failure):
         user = parents[node]
         if isinstance(user, ast.Call) and user.func is node:
-            if (fitted := _fit(user, old, new, caught)) is None:
+            if (fitted := _fit(both, user, old, new, caught)) is None:
                 return None
             changes += fitted
             if heir.raises and isinstance(parents[user], ast.Expr):
                 changes.append(Raise(parents[user]))
                 continue
-        elif (
-            isinstance(user, ast.Attribute) and both.new.attribute(heir.thing, user.attr) is MISSING
-        ):
-            if exists(_before(both, heir)):
-                return None
-        if heir.raises:
+        lacks = isinstance(user, ast.Attribute) and both.new.find(heir.thing, user.attr) == []
+        if heir.raises or (lacks and exists(_before(both, heir))):
             return None
     return changes
 
 
 def _fit(
-    call: ast.Call, old: Signature | None, new: Signature | None, caught: Sequence[Caught]
+    both: Comparison,
+    call: ast.Call,
+    old: Signature | None,
+    new: Signature | None,
+    caught: Sequence[Caught],
 ) -> list[Change] | None:
     if not new:
         return []
     changes: list[Change] = []
     given = list(call.keywords)
     for misfit in new.misfits(call):
-        fate = old and misfit.keyword and keywords.fate(call, misfit.keyword, old, new, caught)
+        fate = (
+            old
+            and misfit.keyword
+            and keywords.fate(call, misfit.keyword, old, new, caught, both.old)
+        )
         if not (fate and fate.name and misfit.keyword):
             return None
         changes.append(Rename(misfit.keyword, fate.name))

@@ -13,7 +13,6 @@ from lychd.smith.api import syntax
 from lychd.smith.api.changes import Change, Insert, Raise, Reimport, Rename, Replace
 from lychd.smith.api.scopes import Source
 
-DEPTH_LIMIT = 100  # LibCST's parser recurses on the machine's stack
 _KINDS: dict[type[ast.AST], Any] = {
     ast.Attribute: cst.Attribute,
     ast.Name: cst.Name,
@@ -27,8 +26,6 @@ _STATEMENT = cst.SimpleStatementLine | cst.BaseCompoundStatement
 
 def rewrite(source: Source, repairs: Sequence[Sequence[Change]]) -> tuple[bytes, list[int]]:
     """The new contents, and which of the repairs are in them: each wholly, or not at all."""
-    if any(len([*source.lineage(node)]) > DEPTH_LIMIT for node in source.parents):
-        return source.data, []
     try:
         wrapper = MetadataWrapper(cst.parse_module(source.data), unsafe_skip_copy=True)
         places = _places(wrapper)
@@ -44,7 +41,7 @@ def rewrite(source: Source, repairs: Sequence[Sequence[Change]]) -> tuple[bytes,
                 wanted[node].append(change)
     try:
         data = module.visit(_Rewriter(wanted)).bytes
-    except (cst.CSTValidationError, cst.ParserSyntaxError, UnicodeEncodeError):
+    except (cst.CSTValidationError, cst.ParserSyntaxError, UnicodeEncodeError, RecursionError):
         return source.data, []
     faithful = module.bytes == source.data and syntax.parse(data)
     return (data, made) if faithful else (source.data, [])
@@ -78,43 +75,44 @@ class _Rewriter(cst.CSTTransformer):
     def __init__(self, wanted: dict[Any, list[Change]]) -> None:
         super().__init__()
         self.wanted = wanted
-        self.split: set[cst.CSTNode] = set()  # imports that became several
+        self.split: set[cst.CSTNode] = set()  # imports that may have become several
+        self.orphans: list[cst.Comment] = []  # of what was removed; they go above the statement
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        node, before, after = updated_node, {}, {}
+        node, changes = updated_node, self.wanted.get(original_node, [])
+        if isinstance(node, cst.Import | cst.ImportFrom):
+            return self._keeping_comments(node, self._imports(original_node, node))
         if isinstance(node, cst.Call):
-            gone = [
-                any(isinstance(one, Rename) and not one.name for one in self.wanted.get(arg, ()))
-                for arg in original_node.args
-            ]
-            node = _without(node, "args", gone)
-        elif isinstance(node, cst.Import | cst.ImportFrom):
-            return self._imports(original_node, node)
-        for change in self.wanted.get(original_node, ()):
-            match change:
-                case Rename(name=name) if name:
-                    field = {cst.Attribute: "attr", cst.Arg: "keyword"}.get(type(node), "name")
-                    if change.alias:
-                        after[f"{node.name.value} = {name}"] = True
-                    node = node.with_changes(**{field: cst.Name(name)})
-                case Replace(code=code) if isinstance(node, cst.SimpleString):
-                    node = node.with_changes(value=f"{node.prefix}{node.quote}{code}{node.quote}")
-                case Replace(code=code):
-                    node = cst.Name(code, lpar=node.lpar, rpar=node.rpar)
-                case Raise():
-                    node = cst.Raise(node.value, semicolon=node.semicolon)
-                case Insert(code=code):
-                    (after if change.after else before)[code] = True
+            gone = [any(map(_removes, self.wanted.get(arg, ()))) for arg in original_node.args]
+            return self._keeping_comments(node, _without(node, "args", gone)) if any(gone) else node
+        for change in changes:
+            node = _changed(node, change)
+        return self._lines(original_node, node, changes) if isinstance(node, _STATEMENT) else node
+
+    def _keeping_comments(self, before: cst.CSTNode, after: Any) -> Any:
+        parts = after if isinstance(after, cst.FlattenSentinel) else [after]
+        kept = [comment.value for part in parts for comment in _comments(part)]
+        self.orphans += [comment for comment in _comments(before) if comment.value not in kept]
+        return after
+
+    def _lines(self, original: Any, node: Any, changes: list[Change]) -> Any:
+        """A statement, with those that go before and after it."""
+        if self.orphans:
+            above = [cst.EmptyLine(comment=comment) for comment in self.orphans]
+            node, self.orphans = node.with_changes(leading_lines=[*node.leading_lines, *above]), []
+        inserts = [one for one in changes if isinstance(one, Insert)]
+        before = dict.fromkeys(one.code for one in inserts if not one.after)
+        after = dict.fromkeys(one.code for one in inserts if one.after)
+        if any(isinstance(one, Rename) and one.alias for one in changes):
+            after[f"{original.name.value} = {node.name.value}"] = None
         lines = [node]
-        if len(original_node.body if isinstance(node, cst.SimpleStatementLine) else ()) == 1:
-            if original_node.body[0] in self.split:
-                first, *rest = node.body
-                lines = [
-                    node.with_changes(body=[first]),
-                    *(cst.SimpleStatementLine([r]) for r in rest),
-                ]
+        if isinstance(node, cst.SimpleStatementLine) and self.split.issuperset(original.body):
+            first, *rest = (
+                one.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for one in node.body
+            )
+            lines = [node.with_changes(body=[first]), *(cst.SimpleStatementLine([r]) for r in rest)]
         lines = [*map(cst.parse_statement, before), *lines, *map(cst.parse_statement, after)]
-        return cst.FlattenSentinel(lines) if len(lines) > 1 else node
+        return cst.FlattenSentinel(lines)
 
     def _imports(self, original: Any, node: Any) -> Any:
         star = isinstance(original.names, cst.ImportStar)
@@ -145,6 +143,32 @@ class _Rewriter(cst.CSTTransformer):
         return cst.FlattenSentinel(
             moved if all(leaving) else [_without(node, "names", leaving), *moved]
         )
+
+
+def _changed(node: Any, change: Change) -> Any:
+    match change, node:
+        case Rename(name=name), cst.Attribute():
+            return node.with_changes(attr=cst.Name(name))
+        case Rename(name=name), cst.Arg() if name:
+            return node.with_changes(keyword=cst.Name(name))
+        case Rename(name=name), cst.FunctionDef():
+            return node.with_changes(name=cst.Name(name))
+        case Replace(code=code), cst.SimpleString():
+            return node.with_changes(value=f"{node.prefix}{node.quote}{code}{node.quote}")
+        case Replace(code=code), _:
+            return cst.Name(code, lpar=node.lpar, rpar=node.rpar)
+        case Raise(), cst.Expr():
+            return cst.Raise(node.value, semicolon=node.semicolon)
+    return node
+
+
+def _removes(change: Change) -> bool:
+    return isinstance(change, Rename) and not change.name
+
+
+def _comments(node: cst.CSTNode) -> list[cst.Comment]:
+    inner = [comment for child in node.children for comment in _comments(child)]
+    return [node] if isinstance(node, cst.Comment) else inner
 
 
 def _parse(code: str) -> cst.BaseSmallStatement:

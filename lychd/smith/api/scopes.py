@@ -46,6 +46,11 @@ class Source:
             yield node, parent
             node = parent
 
+    @property
+    def depth(self) -> int:
+        deepest = next(reversed(self.parents), self.tree)  # they were found level by level
+        return len([*self.lineage(deepest)])
+
     @cached_property
     def stored(self) -> set[str]:
         """The attributes that are assigned anywhere, on whatever object."""
@@ -92,6 +97,12 @@ class Scope:
             scope = scope.parent
         return scope
 
+    def origin(self, node: ast.expr) -> str:
+        """The module from which the first name of `a.b.c` was imported, if it was."""
+        root = syntax.dotted(node).partition(".")[0]
+        bound = self.holder(root).bindings.get(root)
+        return bound[0].imported[0] if bound and bound[0].imported else ""
+
     @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
         found = defaultdict(list)
@@ -109,12 +120,13 @@ class Scope:
             yield from self._targets(generator.target, generator)
         for statement in syntax.statements(node):
             yield from self._bound_by(statement)
-        if b":=" in data or b"global " in data or b"nonlocal " in data:
-            for inner in ast.walk(node):
-                if isinstance(inner, ast.NamedExpr):
-                    yield from self._targets(inner.target, inner)
-                elif isinstance(inner, ast.Global | ast.Nonlocal):
-                    yield from ((name, Binding(inner, self)) for name in inner.names)
+        for inner in ast.walk(node) if b":=" in data else ():
+            if isinstance(inner, ast.NamedExpr):
+                yield from self._targets(inner.target, inner)
+        rebinds = b"global " in data or b"nonlocal " in data
+        for inner in syntax.statements(node, nested=True) if rebinds else ():
+            if isinstance(inner, ast.Global | ast.Nonlocal):
+                yield from ((name, Binding(inner, self)) for name in inner.names)
 
     def _bound_by(self, node: ast.AST) -> Iterator[tuple[str, Binding]]:
         match node:

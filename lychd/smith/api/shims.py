@@ -65,8 +65,8 @@ def target(world: World, binding: Binding) -> ast.expr | None:
         call = final_call(node)
         if call and len(syntax.work(node.body)) == 1 and hands_on(world, binding):
             return call.func
-    elif isinstance(call := binding.value, ast.Call) and syntax.is_warning(call):
-        named = [one for one in call.args if dotted(one) and "Warning" not in dotted(one)]
+    elif isinstance(binding.value, ast.Call) and syntax.is_warning(binding.value):
+        named = [one for one in binding.value.args if dotted(one) and "Warning" not in dotted(one)]
         return named[0] if len(named) == 1 else None
     return binding.value if dotted(binding.value) else None
 

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import re
 
 from lychd.smith.api import successors, syntax
 from lychd.smith.api.changes import Change, Insert, Reimport, Rename, Replace
@@ -11,14 +10,8 @@ from lychd.smith.api.modules import Module
 from lychd.smith.api.scopes import Source
 from lychd.smith.api.successors import Successor
 from lychd.smith.api.syntax import Def
-from lychd.smith.api.things import MISSING, Class
+from lychd.smith.api.things import MISSING, VALUE
 from lychd.smith.api.uses import Failure
-
-
-def is_test(file: str) -> bool:
-    return bool(
-        re.search(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|(tests?|conftest)\.py$)", file)
-    )
 
 
 def spell(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
@@ -33,6 +26,9 @@ def spell(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
         text = syntax.string(node)
         if not f"{text}.".startswith(f"{failure.name}."):
             return [Replace(node, heir.name)] if same_owner else []
+        bound = both.old.find(failure.was, failure.member) or []
+        if not same_owner and any(one.imported and one.imported[1] for one in bound):
+            return []  # it patched a name where it was used: its definition is another matter
         path = f"{failure.name.rpartition('.')[0]}.{heir.name}" if member else heir.path
         return [Replace(node, path + text.removeprefix(failure.name))]
     if isinstance(node, ast.Attribute):
@@ -62,9 +58,8 @@ def _is_captured(both: Comparison, failure: Failure, heir: Successor) -> bool:
 
 def _override(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
     bound = failure.scope.bindings.get(failure.member, [])
-    if len(bound) != 1 or getattr(failure.node, "decorator_list", []) and _has_setter(failure):
-        return []
-    if heir.name in both.new.ancestry(Class(failure.scope)).scopes[0].fields:
+    has_setter = f"@{failure.member}.".encode() in failure.scope.source.data
+    if len(bound) != 1 or has_setter or heir.name in failure.scope.fields:
         return []
     used = any(
         syntax.string(node) == failure.member
@@ -78,10 +73,6 @@ def _override(both: Comparison, failure: Failure, heir: Successor) -> list[Chang
         for node, scope in source.nodes
     )
     return [Rename(failure.node, heir.name, alias=used)]
-
-
-def _has_setter(failure: Failure) -> bool:
-    return f"@{failure.member}.".encode() in failure.scope.source.data
 
 
 def _statement(source: Source, module: str, name: str, local: str, relative: bool = False) -> str:
@@ -100,6 +91,8 @@ def _import(both: Comparison, failure: Failure, alias: ast.alias, heir: Successo
     """The local name stays as it is: whatever uses it, or imports it from here, still works."""
     source = failure.scope.source
     statement = source.parents[alias]
+    if heir.module == source.name:
+        return []
     if isinstance(statement, ast.ImportFrom):
         module, name = (heir.path, "*") if alias.name == "*" else (heir.module, heir.name)
         local = alias.asname or alias.name
@@ -117,7 +110,8 @@ def _by_import(both: Comparison, failure: Failure, heir: Successor) -> list[Chan
     for one in there if len(there) == 1 else ():
         defined_here = heir.module == source.name and not one.scope.parent
         is_ready = scope is not one.scope or getattr(one.node, "lineno", 0) < node.lineno
-        imported = one.imported == wanted and one.node in getattr(one.scope.node, "body", ())
+        same = one.imported == wanted or both.new.value([one]) == heir.thing is not VALUE
+        imported = one.imported and same and one.node in getattr(one.scope.node, "body", ())
         if defined_here or (imported and is_ready):
             return [Replace(node, heir.name)]
     if heir.module == source.name:

@@ -11,7 +11,7 @@ from lychd.smith.api.modules import Module
 from lychd.smith.api.records import Caught
 from lychd.smith.api.scopes import Binding, Scope
 from lychd.smith.api.syntax import dotted
-from lychd.smith.api.things import VALUE, Class, Instance, Thing, exists
+from lychd.smith.api.things import VALUE, Class, Instance, Thing, exists, name_of
 from lychd.smith.api.uses import Failure
 
 TRAIL_LIMIT = 20
@@ -55,7 +55,13 @@ def trail(both: Comparison, failure: Failure) -> list[Binding]:
 def candidates(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> list[Successor]:
     """All that the strongest kind of evidence offers: more than one is a reason to leave it."""
     search = _Search(both, failure, caught)
-    for evidence in (search.aliases, search.noticed, search.handed_on, search.lookalikes):
+    for evidence in (
+        search.aliases,
+        search.noticed,
+        search.handed_on,
+        search.noticed_on_the_module,
+        search.lookalikes,
+    ):
         found: dict[object, Successor] = {}
         for one in evidence():
             found.setdefault(one.name if one.thing is VALUE else one.thing, one)
@@ -78,9 +84,9 @@ class _Search:
 
     def finish(self, found: Successor) -> Successor:
         for binding in self.definitions:
-            if shims.raises(binding.node):
-                if syntax.last_name(shims.final_call(binding.node)) == found.name:
-                    return replace(found, raises=True)
+            called = syntax.last_name(shims.final_call(binding.node))
+            if shims.raises(binding.node) and called == found.name:
+                return replace(found, raises=True)
         return found
 
     def _member(self, name: str, evidence: str) -> Iterator[Successor]:
@@ -124,6 +130,11 @@ class _Search:
             yield Successor("builtins", root, VALUE, evidence)
 
     def aliases(self) -> Iterator[Successor]:
+        module = self.failure.name.rpartition(".")[0]
+        thing = self.new.imported(module, self.name) if module else self.new.module(self.name)
+        if self.failure.kind == "name" and exists(thing):
+            yield Successor(module, self.name, thing, "it is still there, only not imported here")
+            return
         for binding in self.trail:
             if binding.imported and not is_member(self.failure):
                 path = ".".join(filter(None, binding.imported))
@@ -135,26 +146,40 @@ class _Search:
                 yield from self._named(binding.value, binding.scope, evidence)
         for binding in self.definitions:
             for other, (first, *more) in binding.scope.bindings.items():
-                if isinstance(binding.node, syntax.Def | ast.ClassDef) and not more:
-                    if dotted(first.value) == binding.node.name:
-                        evidence = f"{other} was an alias of it"
-                        yield from self._named(ast.Name(other), binding.scope, evidence)
+                if not more and dotted(first.value) == getattr(binding.node, "name", None):
+                    evidence = f"{other} was an alias of it"
+                    yield from self._named(ast.Name(other), binding.scope, evidence)
 
     def noticed(self) -> Iterator[Successor]:
-        said = notices.about(self.old, self.trail, self.name)
-        texts = {text: f'the old version says: "{text}"' for text in said}
-        here = (self.failure.file, self.failure.node.lineno)
+        for text in notices.about(self.old, self.trail, self.name):
+            if found := self._offered(text, "says"):
+                return iter(found)
+        owner = name_of(self.failure.was).rpartition(".")[2]
         for one in self.caught:
-            offered = [name for names in notices.suggested(one.message) for name in names]
-            is_subject = syntax.mentions(one.message, self.name) and self.name not in offered
-            if is_subject or (self.failure.kind == "import" and (one.file, one.line) == here):
-                texts[one.message] = f'the old version warned when run: "{one.message}"'
-        for text, evidence in texts.items():
-            for names in notices.suggested(text):
-                found = [one for name in names for one in self._suggestion(name, evidence)]
-                if found:
-                    yield from found
-                    return
+            subject = notices.subject(one.message)
+            is_ours = one.file == self.failure.file or syntax.mentions(subject, owner)
+            found = self._offered(one.message, "warned when it ran") if is_ours else []
+            if found and syntax.mentions(subject, self.name):
+                return iter(found)
+        return iter(())
+
+    def noticed_on_the_module(self) -> Iterator[Successor]:
+        """Such a notice is about many names: only the same name, or a subclass, is this one's."""
+        here = (self.failure.file, self.failure.node.lineno)
+        texts = [one.message for one in self.caught if (one.file, one.line) == here]
+        for text in () if is_member(self.failure) else [*notices.about_modules(self.trail), *texts]:
+            for one in self._offered(text, "says"):
+                before = self.old.imported(one.module, one.name)
+                lineage = self.old.ancestry(before).scopes if isinstance(before, Class) else []
+                if one.name == self.name or any(Class(s) == self.was for s in lineage):
+                    yield one
+
+    def _offered(self, text: str, verb: str) -> list[Successor]:
+        evidence = f'the old version {verb}: "{text}"'
+        for names in notices.suggested(text):
+            if found := [one for name in names for one in self._suggestion(name, evidence)]:
+                return found
+        return []
 
     def _suggestion(self, name: str, evidence: str) -> list[Successor]:
         owner, _, last = name.rpartition(".")
@@ -195,11 +220,9 @@ class _Search:
         for old in self.definitions[:1]:
             if is_member(self.failure):
                 for other, new in lookalikes.members(self.new, self.failure.now):
-                    if not self.old.find(self.failure.was, other):
-                        if why := lookalikes.likeness(self.both, self.name, old, other, new):
-                            yield from self._member(
-                                other, f"the new version has {other}, with {why}"
-                            )
+                    is_new = not self.old.find(self.failure.was, other)
+                    if why := is_new and lookalikes.likeness(self.both, self.name, old, other, new):
+                        yield from self._member(other, f"the new version has {other}, with {why}")
                 return
             name = getattr(old.node, "name", self.name)
             alike = [
@@ -207,6 +230,8 @@ class _Search:
                 for module, other, new in lookalikes.elsewhere(self.both, name, old)
                 if (why := lookalikes.likeness(self.both, name, old, other, new))
             ]
-            for module_name, other, why in [a for a in alike if a[1] == name] or alike:
+            moved = [one for one in alike if one[1] == name]
+            beside = [one for one in alike if one[0] == old.scope.source.name]
+            for module_name, other, why in (moved + beside) or alike:
                 evidence = f"the new version has {module_name}.{other}, with {why}"
                 yield from self._public(module_name, other, evidence)

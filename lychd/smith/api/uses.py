@@ -19,6 +19,7 @@ from lychd.smith.api.things import MISSING, Class, Instance, Thing, Unknown, exi
 from lychd.smith.api.world import World
 
 Kind = Literal["import", "attribute", "name", "string", "call", "override"]
+FAILURES_KEPT = 500  # for each file
 _NAMES_A_PATH = {"patch", "import_module", "__import__", "import_string", "setattr", "delattr"}
 _NAMES_A_MEMBER = {"object", "setattr", "getattr", "delattr"}
 
@@ -49,6 +50,8 @@ class Uses:
         found: list[Failure] = []
         for node, scope in self.source.nodes:
             line = getattr(node, "lineno", 0)
+            if len(found) > FAILURES_KEPT:
+                break
             if line and self.both.covers(self.file, line, getattr(node, "end_lineno", line)):
                 with suppress(RecursionError):  # too deep to follow, so not sure
                     found += self._of(node, scope)
@@ -66,14 +69,14 @@ class Uses:
                         yield from self._module("import", alias, scope, module)
                     else:
                         yield from self._imported("import", alias, scope, module, alias.name)
-            case ast.Attribute(ctx=ast.Load()) if not self._is_standard(node, scope):
+            case ast.Attribute(ctx=ast.Load()) if not self._is_settled(scope.origin(node)):
                 for owner in _each(node.value, scope):
                     yield from self._attribute("attribute", node, scope, owner, node.attr)
             case ast.Name(ctx=ast.Load()) if not hasattr(builtins, node.id):
                 yield from self._name(node, scope)
             case ast.Call():
                 yield from self._strings(node, scope)
-                if not self._is_standard(node.func, scope):
+                if not self._is_settled(scope.origin(node.func)):
                     yield from self._call(node, scope)
             case ast.FunctionDef() | ast.AsyncFunctionDef() if isinstance(scope.node, ast.ClassDef):
                 yield from self._override(node, scope)
@@ -85,11 +88,6 @@ class Uses:
             return False
         was, now = (world.finder.find(top) for world in (self.old, self.new))
         return (was and was.path) == (now and now.path)
-
-    def _is_standard(self, node: ast.expr, scope: Scope) -> bool:
-        root = dotted(node).partition(".")[0]
-        bound = scope.holder(root).bindings.get(root)
-        return bool(bound and bound[0].imported and self._is_settled(bound[0].imported[0]))
 
     def _module(
         self, kind: Kind, node: ast.alias | ast.expr, scope: Scope, name: str
@@ -114,24 +112,23 @@ class Uses:
         if self.new.attribute(now := self.new.evaluate(owner, scope), name) is not MISSING:
             return
         was = self.old.evaluate(owner, scope)
-        if isinstance(now, Instance) and not now.exact:
-            kinds = {name_of(one).rpartition(".")[2] for one in (was, now)}
-            if len(kinds) > 1 and was not in (Instance(c, False) for c in self._renamed_classes()):
-                return  # only the annotation may have changed
+        if not (self._is_supplied(owner, name, now) or self._only_annotated(was, now)):
+            worked, full = exists(self.old.attribute(was, name)), f"{name_of(was)}.{name}"
+            yield Failure(kind, self.file, node, scope, full, worked, was, now)
+
+    def _only_annotated(self, was: Thing, now: Thing) -> bool:
+        """Whether an annotation names another class than it did, perhaps of the same object."""
+        if not (isinstance(was, Instance) and isinstance(now, Instance)) or now.exact:
+            return False
+        names = {name_of(one).rpartition(".")[2] for one in (was, now)}
+        return len(names) > 1 and was.of not in self.both.stand_ins.values()
+
+    def _is_supplied(self, owner: ast.expr, name: str, now: Thing) -> bool:
+        """Whether the folder puts the name there itself."""
+        holder = re.escape(dotted(owner)) if isinstance(now, Module) else ""
+        sets = rf"{holder}\.{name} *(: [^=\n]+)?=[^=]|(?<!\.)setattr\(.{{1,80}}, *.{name}\b"
         own = self.both.sources.values()
-        if isinstance(now, Module) or not any(name in source.stored for source in own):
-            if not (isinstance(now, Module) and self._is_supplied(owner, name)):
-                worked = exists(self.old.attribute(was, name))
-                full = f"{name_of(was)}.{name}"
-                yield Failure(kind, self.file, node, scope, full, worked, was, now)
-
-    def _renamed_classes(self) -> list[Class]:
-        return [one for one in self.both.stand_ins.values() if isinstance(one, Class)]
-
-    def _is_supplied(self, owner: ast.expr, name: str) -> bool:
-        """Whether the folder puts the name back itself."""
-        supplies = re.compile(rf"{re.escape(dotted(owner))}\.{name} *=[^=]".encode())
-        return any(supplies.search(source.data) for source in self.both.sources.values())
+        return any(re.search(sets.encode(), source.data) for source in own)
 
     def _name(self, node: ast.Name, scope: Scope) -> Iterator[Failure]:
         if self.new.lookup(node.id, scope) == [] and (bound := self.old.lookup(node.id, scope)):
@@ -150,9 +147,10 @@ class Uses:
                 yield from self._module("string", given[0], scope, path)
             elif not self._is_settled(path):
                 yield from self._path(given[0], scope, path)
-        elif called in _NAMES_A_MEMBER and len(given) > 1 and (name := syntax.string(given[1])):
+        elif called in _NAMES_A_MEMBER and len(given) > 1:
             # The built-in `setattr` makes the name, and `getattr` with a default does without.
-            if isinstance(call.func, ast.Attribute) or (called == "getattr" and len(given) == 2):
+            needs = isinstance(call.func, ast.Attribute) or (called, len(given)) == ("getattr", 2)
+            if needs and (name := syntax.string(given[1])):
                 yield from self._attribute("string", given[1], scope, given[0], name)
 
     def _path(self, node: ast.expr, scope: Scope, path: str) -> Iterator[Failure]:

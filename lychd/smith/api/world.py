@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 from lychd.smith.api import classes, dynamic, syntax
@@ -13,6 +14,7 @@ from lychd.smith.api.syntax import Def, last_name
 from lychd.smith.api.things import MAYBE, MISSING, VALUE, Class, Function, Instance, Thing, exists
 
 T = TypeVar("T")
+_ABSTRACT = ("typing", "collections.abc")  # slow to read, and they tell nothing
 _OF_EVERY_MODULE = {*dir(type(sys)), *dir(type(sys)("")), "__file__", "__path__", "__builtins__"}
 
 
@@ -22,7 +24,7 @@ class World:
         self.stand_ins: dict[str, Thing] = {}  # what a repair's new names were, in the past
         self._known: dict[Hashable, Any] = {}
 
-    def _once(self, key: Hashable, meanwhile: T, compute: Callable[[], T]) -> T:
+    def _once(self, key: Hashable, meanwhile: object, compute: Callable[[], T]) -> T:
         if key not in self._known:
             self._known[key] = meanwhile  # the answer if the question leads back to itself
             self._known[key] = compute()
@@ -113,7 +115,9 @@ class World:
         return was or self.global_name(scope.source, name)
 
     def value(self, bindings: list[Binding]) -> Thing:
-        things = {self._once(one, VALUE, lambda one=one: self._bound(one)) for one in bindings}  # type: ignore[misc]
+        if any(one.imported for one in bindings):  # an optional import, else None
+            bindings = [one for one in bindings if getattr(one.value, "value", 0) is not None]
+        things = {self._once(one, VALUE, partial(self._bound, one)) for one in bindings}
         return thing if len(things) == 1 and exists(thing := things.pop()) else VALUE
 
     def _bound(self, binding: Binding) -> Thing:
@@ -127,7 +131,7 @@ class World:
         found = self.evaluate(binding.value, scope) if binding.value else VALUE
         if binding.annotation and found in (VALUE, MAYBE):
             outer = scope.parent if isinstance(node, ast.arg) else None
-            return self._annotated(binding.annotation, outer or scope)
+            return self.annotated(binding.annotation, outer or scope)
         return found
 
     def _receiver(self, method: Scope, parameter: ast.arg | None = None) -> Thing | None:
@@ -151,17 +155,20 @@ class World:
                 return was
         return Class(body)
 
-    def _annotated(self, node: ast.expr, scope: Scope) -> Thing:
+    def annotated(self, node: ast.expr, scope: Scope) -> Thing:
+        """The value that an annotation describes."""
         match node:
             case ast.Constant(value=str(text)):
                 match syntax.parse(text):
                     case ast.Module(body=[ast.Expr(value=inner)]):
-                        return self._annotated(inner, scope)
+                        return self.annotated(inner, scope)
             case ast.BinOp(inner, ast.BitOr(), ast.Constant(value=None)):
-                return self._annotated(inner, scope)
+                return self.annotated(inner, scope)
             case ast.Subscript(slice=inner) if last_name(node) == "Optional":
-                return self._annotated(inner, scope)
-            case ast.Name() | ast.Attribute() if last_name(node) != "Any":
+                return self.annotated(inner, scope)
+            case ast.Subscript(value=inner):
+                return self.annotated(inner, scope)
+            case ast.Name() | ast.Attribute() if not scope.origin(node).startswith(_ABSTRACT):
                 if isinstance(found := self.evaluate(node, scope), Class):
                     return Instance(found, exact=False)
         return VALUE
@@ -187,7 +194,7 @@ class World:
                 if isinstance(called, Function) and called.scope.parent:
                     match called.scope.node:
                         case ast.FunctionDef(returns=ast.expr() as kind, decorator_list=[]):
-                            return self._annotated(kind, called.scope.parent)
+                            return self.annotated(kind, called.scope.parent)
         return VALUE
 
 

@@ -31,7 +31,7 @@ def listen(path: str) -> None:
                 os.write(report, f"{line}\n".encode())
         return original(message, category, max(stacklevel, 1) + 1, *args, **kw)
 
-    warnings.warn = warn  # type: ignore[assignment]
+    warnings.warn = warn
 
 
 if "LYCHD_WARNINGS" in os.environ:
