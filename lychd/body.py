@@ -8,6 +8,7 @@ from pathlib import Path
 from lychd import codex
 from lychd.codex import CORE, Codex
 from lychd.home import Home
+from lychd.revisions import Graph
 from lychd_crypt.generation import Generation
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -67,6 +68,8 @@ class Body:
     def downgrade(self, revisions: list[str]) -> str:
         """The command that takes the database back to these revisions; empty if there is none."""
         command = self._or_alembic(self.codex.phylactery.downgrade, "alembic downgrade {revision}")
+        if revisions and "{revision}" in command:
+            revisions = Graph.of(self.generation.src).way_down(revisions)
         each = (command.replace("{revision}", shlex.quote(to)) for to in revisions or ["base"])
         return " && ".join(dict.fromkeys(each))
 

@@ -1,6 +1,6 @@
-"""The steps that make a candidate and try it. None of them changes what the service uses."""
+"""The steps that make a candidate. None of them changes what the service uses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from lychd import codex as codex_file
@@ -8,7 +8,7 @@ from lychd import persist
 from lychd.body import Body
 from lychd.codex import CORE, Codex
 from lychd.reactor import handover
-from lychd.records import WHOLE, Cycle, LocalChange, Repository, Suite
+from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import Unfit
@@ -16,7 +16,6 @@ from lychd_crypt import resolving
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
 from lychd_snapshots.snapshot import require_space
-from lychd_tomb.returns import last_words
 
 COMMITS_KEPT = 200
 
@@ -41,6 +40,11 @@ class Update:
     def body(self) -> Body:
         home = self.vessel.home
         return Body(home, home.generation(self.cycle.generation or 0), self.codex)
+
+    @property
+    def committer(self) -> str:
+        # jj refuses to write the very same commit twice, which two quick cycles might ask of it.
+        return f"LychD (cycle {self.cycle.id})"
 
     def save(self) -> None:
         self.vessel.journal.save(self.cycle)
@@ -77,17 +81,17 @@ def rebase(update: Update) -> None:
         repo.base_label, repo.target_label = dream.describe(repo.base), dream.describe(repo.target)
         if repo.moves:
             update.tell(f"rebasing {name} from {repo.base_label} onto {repo.target_label}")
-        repo.tip = repo.tip or dream.rebase(repo.base, repo.frozen, repo.target, committer(cycle))
-        dream.keep("candidates", repo.tip)
-        if repo.moves or repo.tip != repo.running or name == CORE:
-            _describe(dream, repo, by_hand=bool(cycle.resolves))
-    for name, repo in cycle.repositories.items():
-        _require_clean(update, name, repo)
+        tip = repo.tip or dream.rebase(repo.base, repo.frozen, repo.target, update.committer)
+        move_to(update, name, tip)
 
 
-def committer(cycle: Cycle) -> str:
-    # jj refuses to write the very same commit twice, which two quick cycles might ask of it.
-    return f"LychD (cycle {cycle.id})"
+def move_to(update: Update, name: str, tip: str) -> None:
+    """Make this commit the candidate of a repository."""
+    repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
+    repo.tip = tip
+    dream.keep("candidates", tip)
+    if repo.moves or tip != repo.running or name == CORE:
+        _describe(dream, repo, by_hand=bool(update.cycle.resolves))
 
 
 def _reuse_fix(update: Update) -> None:
@@ -101,6 +105,7 @@ def _reuse_fix(update: Update) -> None:
         for name, repo in cycle.repositories.items():
             if name in fixed and fixed[name].frozen == repo.frozen != fixed[name].tip:
                 repo.tip, cycle.resolves = fixed[name].tip, earlier.resolves
+                cycle.repairs += [one for one in earlier.repairs if one.repository == name]
         if cycle.resolves:
             return
 
@@ -113,6 +118,8 @@ def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
     now = before if repo.tip == repo.frozen else dream.changes(repo.tip, repo.target)
     after = {change.id: change for change in now}
     unpromoted = dream.log(repo.running, repo.frozen, "%H")
+    had = {change.id: {*change.conflicts, *change.repaired} for change in repo.changes}
+    repo.changes, repo.dropped = [], []
     for change in before:
         result = after.pop(change.id, None)
         record = LocalChange(id=change.id[:12], subject=change.subject, fate="already upstream")
@@ -120,6 +127,7 @@ def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
             record.fate, record.conflicts = "conflict", result.conflicts
         elif result:
             record.fate = "new" if change.commit in unpromoted else "kept"
+        record.repaired = sorted(had.get(record.id, set()) - {*record.conflicts})
         repo.changes.append(record)
     for change in after.values():
         repo.changes.append(LocalChange(id=change.id[:12], subject=change.subject, fate="new"))
@@ -136,7 +144,8 @@ def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
             repo.dropped += [f"{label}: {line}" for line in lines]
 
 
-def _require_clean(update: Update, name: str, repo: Repository) -> None:
+def require_clean(update: Update, name: str) -> None:
+    repo = update.cycle.repositories[name]
     home, dream = update.vessel.home, update.vessel.home.dream(name)
     if conflict := next((change for change in repo.changes if change.conflicts), None):
         raise Unfit(
@@ -161,22 +170,24 @@ def _require_clean(update: Update, name: str, repo: Repository) -> None:
 
 
 def build(update: Update) -> None:
+    """Also builds it again, after a repair."""
     from lychd.forge.build import Familiar
     from lychd.forge.build import build as forge
 
     home, cycle = update.vessel.home, update.cycle
     used = [update.vessel.journal.fact("last generation") or 0, home.generations()[-1].number]
-    cycle.generation = max(used) + 1
+    cycle.generation = cycle.generation or max(used) + 1
     update.save()
     update.tell(f"building generation {cycle.generation}")
     sources = {
         name: Source(base=repo.target, tip=repo.tip, label=repo.target_label)
         for name, repo in cycle.repositories.items()
     }
-    old = home.active().manifest
-    forge(update.body, sources, update.codex_text, Familiar.of(old))
+    old, built = home.active().manifest, update.body.generation
+    familiar = Familiar.of(built.manifest if built.is_sealed() else old)
+    forge(update.body, sources, update.codex_text, familiar)
     new = update.body.generation.manifest
-    cycle.notes += new.notes
+    cycle.notes += [note for note in new.notes if note not in cycle.notes]
     before, after = ({"Python": m.python_version, **m.pins} for m in (old, new))
     cycle.dependencies = [
         f"{name} {before.get(name, '(absent)')} -> {after.get(name, '(removed)')}"
@@ -188,55 +199,3 @@ def build(update: Update) -> None:
 def drop_generation(update: Update) -> None:
     if update.cycle.generation:
         files.remove(update.vessel.home.generation(update.cycle.generation).folder)
-
-
-def verify(update: Update) -> None:
-    from lychd import verify as verification
-
-    home, cycle, codex = update.vessel.home, update.cycle, update.codex
-    update.tell("verifying in the Tomb: tests, imports, migration and trial boot")
-    running = Body.of(home)
-    # Both get today's Tomb, so that a difference between them is the update's doing.
-    tested = running.codex.body.model_copy(update={"test_services": codex.body.test_services})
-    running = replace(
-        running, codex=running.codex.model_copy(update={"tomb": codex.tomb, "body": tested})
-    )
-    cycle.suites, cycle.rehearsal = verification.verify(
-        update.body, running, home.anchor(cycle.id).stores
-    )
-    drop_anchor(update)
-    faults = [_fault(suite) for suite in cycle.suites if suite.failures]
-    if faults or cycle.rehearsal.failure:
-        raise Unfit(" ".join(filter(None, [*faults, cycle.rehearsal.failure])), _hint(cycle))
-
-
-def _fault(suite: Suite) -> str:
-    kinds = {
-        "broken by the update": suite.broken,
-        "new": suite.failed_new,
-        "failing in the running generation too": suite.failed_before,
-    }
-    counts = ", ".join(f"{len(tests)} {kind}" for kind, tests in kinds.items() if tests)
-    said = f" ({last_words(next(iter(suite.traces.values())))})" if suite.never_started else ""
-    return f"Tests of {suite.name} fail: {counts}{said}."
-
-
-def _hint(cycle: Cycle) -> str:
-    if any(suite.broken for suite in cycle.suites) or (cycle.rehearsal and cycle.rehearsal.failure):
-        return ""
-    if dead := [suite for suite in cycle.suites if suite.never_started]:
-        whole = any(WHOLE in suite.failures for suite in dead)
-        return (
-            "None of them passes in the Tomb, even without the update; `lychd show` has the "
-            "traces. In the Codex, check `test` and `test_requires`, and supply any settings that "
-            "they need under [tomb.files] or [tomb.env]. To do without them: "
-        ) + ('`test = ""`.' if whole else "`lychd known-failures`.")
-    if any(suite.failed_new for suite in cycle.suites):
-        return (
-            "If the new tests fail only for want of a network or a service, record them with "
-            "`lychd known-failures --new`, then run `lychd evolve`. Otherwise: `lychd resolve`."
-        )
-    return (
-        "The update broke none of them. Record them with `lychd known-failures`, "
-        "then run `lychd evolve`."
-    )

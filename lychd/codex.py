@@ -70,6 +70,7 @@ Variables = dict[Variable, Annotated[str, BeforeValidator(_as_text), _matching(r
 Requirements = list[Annotated[Text, AfterValidator(_requirement)]]
 Inside = Annotated[Text, AfterValidator(_relative)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+Url = Annotated[Text, _matching(r"https?://\S+", "an http(s) URL")]
 Address = Annotated[Text, _matching(r"\S*:\d{1,5}", "HOST:PORT")]
 
 
@@ -156,13 +157,24 @@ class Consent(Table):
     uses: int | None = Field(None, ge=0)
 
 
+class Model(Table):
+    api: Literal["openai", "anthropic"] = "openai"
+    url: Url
+    name: Text
+    key: Secret | None = None
+
+
 class Smith(Table):
     attempts: int = Field(3, ge=0)
+    candidates: int = Field(2, ge=1, le=100)
+    timeout: Seconds = 900
+    tokens: int = Field(200_000, ge=1)
+    model: Model | None = None
 
 
 class Forge(Table):
     python: Text | None = None
-    indexes: list[Annotated[Text, _matching(r"https?://\S+", "an http(s) URL")]] = []
+    indexes: list[Url] = []
 
 
 class Tomb(Table):
@@ -194,6 +206,16 @@ class Codex(Table):
     @property
     def repositories(self) -> dict[str, Upstream]:
         return {CORE: self.upstream, **self.extensions}
+
+    @property
+    def own_secrets(self) -> dict[str, Secret]:
+        """The Vessel's, which the body does not get."""
+        key = self.smith.model and self.smith.model.key
+        return {"smith.model.key": key} if key else {}
+
+    @property
+    def secrets(self) -> dict[str, Secret]:
+        return self.body.secrets | self.own_secrets
 
     @property
     def linked(self) -> list[str]:

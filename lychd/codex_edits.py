@@ -20,11 +20,19 @@ def editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
     files.write(home.codex_file.resolve(), text)
 
 
-def record_known_failures(home: Home, cycle: Cycle, *, new: bool) -> dict[str, list[str]]:
-    """Record what failed without the update too and, with `new`, the failing tests that it adds."""
+def record_known_failures(
+    home: Home, cycle: Cycle, *, new: bool, api: bool
+) -> dict[str, list[str]]:
+    """Record what failed without the update too.
+
+    With `new`, also the failing tests that it adds; with `api`, the uses of an API that it breaks.
+    """
     found = {s.name: [*s.failed_before, *(s.failed_new if new else [])] for s in cycle.suites}
     for suite in cycle.suites:  # where nothing passes, that would turn the whole suite off
         found[suite.name] = [test for test in found[suite.name] if suite.passed or test != WHOLE]
+    for one in cycle.breaks:
+        if api and one.fate == "left":
+            found.setdefault(one.suite, []).append(one.test)
     found = {name: tests for name, tests in found.items() if tests}
     with editing(home) as document:
         for name, tests in found.items():

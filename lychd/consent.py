@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from lychd.candidate import Update
 from lychd.codex import CORE, Codex
-from lychd.records import Cycle
+from lychd.records import BY_HAND, Cycle
 from lychd_base.files import digest
 from lychd_crypt.upstream import version_of
 
@@ -41,6 +41,10 @@ def _always_live(update: Update) -> Iterator[str]:
         yield "it changes runtime dependencies"
     if cycle.resolves:
         yield "it was fixed by hand"
+    if any(repair.method != BY_HAND for repair in cycle.repairs):
+        yield "the Smith repaired it"
+    if any(found.fate == "known" for found in cycle.breaks):
+        yield "it breaks uses of an API, which the Codex lists as known"
     for name, repo in cycle.repositories.items():
         if repo.rewritten:
             yield f"upstream's history of {name} was rewritten, or does not lead on from what runs"

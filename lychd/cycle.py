@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lychd import candidate, consent, inputs, switching
 from lychd.candidate import Update
 from lychd.records import Cycle, State
+from lychd.smith import steps as smith
 from lychd.steps import Step, backward, forward
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError, Unfit
@@ -13,8 +14,10 @@ from lychd_crypt import resolving
 STEPS = [
     Step("anchor", candidate.anchor, undo=candidate.drop_anchor),
     Step("rebase", candidate.rebase),  # in the Dream, which the next cycle starts afresh
+    Step("repair", smith.repair),  # conflicts; likewise
     Step("build", candidate.build, undo=candidate.drop_generation),
-    Step("verify", candidate.verify),
+    Step("mend", smith.mend),  # uses of an API that changed, which only a build can show
+    Step("verify", smith.verify),
     Step("consent", consent.weigh),
 ]
 

@@ -73,7 +73,7 @@ class Home:
         return self.root / Path(name).expanduser()
 
     def secret_files(self, settings: Codex) -> list[Path]:
-        return [self.secret_file(s.file) for s in settings.body.secrets.values() if s.file]
+        return [self.secret_file(s.file) for s in settings.secrets.values() if s.file]
 
     def private(self, settings: Codex, sources: Path) -> list[str]:
         """The paths within a folder of the body's sources that must never be committed."""

@@ -76,6 +76,7 @@ def failed_before(vessel: Vessel, new: Cycle) -> Cycle | None:
             continue
         if _moves(old) & _moves(new) if _moves(old) else _is_same_local_change(old, new):
             pointless = (old.state, old.inputs) == ("rejected", new.inputs)
+            pointless &= not old.worth_retrying
             return old if pointless or old.id in unwanted else None
     return None
 

@@ -18,6 +18,8 @@ WAYS_BACK: dict[WayBack, str] = {
     "displace": "the Save Point was swapped in, and what was written since is set aside",
 }
 Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
+BY_HAND = "by hand"  # the method of a repair that the Magus made
+BY_MODEL = "written by the model"  # how the method of a model's repair begins
 WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
 
@@ -34,6 +36,7 @@ class LocalChange(Record):
     subject: str
     fate: Literal["kept", "new", "already upstream", "conflict", "no longer in Local", "set aside"]
     conflicts: list[str] = []
+    repaired: list[str] = []  # files in which it had conflicts
 
 
 class Repository(Record):
@@ -55,6 +58,43 @@ class Repository(Record):
     @property
     def moves(self) -> bool:
         return self.base != self.target
+
+
+class Repair(Record):
+    """One thing that the Smith did, or a conflict that the Magus resolved."""
+
+    repository: str
+    file: str
+    problem: str
+    method: str
+    evidence: list[str] = []
+    diff: str = ""
+    dropped: list[str] = []  # lines of either side that it lost
+    blobs: list[str] = []  # of a conflict: base, upstream, local and result, kept in the Dream
+
+
+class Break(Record):
+    """A use of an API that the update breaks."""
+
+    repository: str
+    file: str
+    line: int
+    name: str
+    problem: str
+    context: str = ""  # the API change
+    fate: Literal["left", "repaired", "known"] = "left"
+
+    @property
+    def suite(self) -> str:
+        """With `test`, how the Codex's known failures name it."""
+        return f"{self.repository}:api"
+
+    @property
+    def test(self) -> str:
+        return f"{self.file}: {self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.repository}/{self.file}:{self.line}: {self.problem}"
 
 
 class Suite(Record):
@@ -123,6 +163,12 @@ class Cycle(Record):
     # The candidate
     generation: int | None = None
     dependencies: list[str] = []
+    repairs: list[Repair] = []
+    breaks: list[Break] = []
+    attempts: list[str] = []  # what the Smith tried, or could not try, and how that ended
+    model_tokens: int = 0
+    model_seconds: float = 0  # spent on the model's repairs, their trials included
+    worth_retrying: bool = False  # the model could not be reached, so the verdict may not last
     suites: list[Suite] = []
     rehearsal: Rehearsal | None = None
     strays: list[str] = []

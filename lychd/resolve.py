@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd import inputs
+from lychd import candidate, inputs
 from lychd.candidate import Update
 from lychd.codex import CORE
 from lychd.cycle import Outcome, prepare, recover, withdraw_waiting
-from lychd.records import Cycle, Repository, now
+from lychd.records import Cycle, Repair, Repository, now
+from lychd.smith import remembered
+from lychd.smith.conflicts import Resolver
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_crypt import resolving
@@ -22,6 +24,28 @@ class Handed:
     conflicts: list[Path]
 
 
+class _Fix(Update):
+    """The failed cycle's candidate as the Magus works on it. The cycle's record stays as it was."""
+
+    @property
+    def committer(self) -> str:
+        return f"LychD (cycle {self.cycle.id}, {now()})"
+
+    def take_edits(self, name: str) -> str:
+        """Remember what the Magus resolved, and let the rules go on from there."""
+        dream, repo = self.vessel.home.dream(name), self.cycle.repositories[name]
+        before = resolving.first_conflict(dream, dream.tip(), repo.target)
+        tip = resolving.take_edits(dream, self.committer)
+        for after in dream.changes(tip, repo.target) if before else ():
+            if before and after.id == before.id and after.conflicts != before.conflicts:
+                self.cycle.repairs += remembered.by_hand(name, dream, before, after)
+                candidate.move_to(self, name, tip)
+                if self.codex.smith.attempts:
+                    Resolver(self, name).run()
+                return repo.tip
+        return tip
+
+
 def resolve(vessel: Vessel, number: int | None = None) -> Handed | Outcome:
     """The first call opens the candidate. Later ones take the edits, one conflict after another."""
     journal, home = vessel.journal, vessel.home
@@ -32,7 +56,7 @@ def resolve(vessel: Vessel, number: int | None = None) -> Handed | Outcome:
             failed = _failed(vessel, number)
             withdraw_waiting(vessel, f"The fix of cycle {failed.id} took its place.")
             tips = {name: repo.tip for name, repo in failed.repositories.items()}
-            return _hand_over(vessel, failed, tips)
+            return _hand_over(vessel, failed, tips, failed.repairs)
         failed = _failed(vessel, open_one["cycle"])
         if number not in (None, failed.id):
             raise LychdError(
@@ -43,12 +67,13 @@ def resolve(vessel: Vessel, number: int | None = None) -> Handed | Outcome:
                 f"The Codex's extensions are no longer those of cycle {failed.id}.",
                 "Put them back, or give the fix up with `lychd deny`.",
             )
-        by = f"LychD (cycle {failed.id}, {now()})"
-        tips = {name: resolving.take_edits(home.dream(name), by) for name in failed.repositories}
-        if (handed := _hand_over(vessel, failed, tips)).conflicts:
+        fix = _Fix(vessel, failed.model_copy(deep=True), update.codex_text)
+        fix.cycle.repairs = [Repair(**one) for one in open_one.get("repairs", [])]
+        tips = {name: fix.take_edits(name) for name in failed.repositories}
+        if (handed := _hand_over(vessel, failed, tips, fix.cycle.repairs)).conflicts:
             return handed
 
-        update.cycle.resolves = failed.id
+        update.cycle.resolves, update.cycle.repairs = failed.id, fix.cycle.repairs
         for name, repo in failed.repositories.items():
             kept = repo.model_dump(include={"base", "running", "frozen", "target", "left_out"})
             update.cycle.repositories[name] = Repository(**kept, tip=tips[name])
@@ -78,7 +103,9 @@ def _failed(vessel: Vessel, number: int | None) -> Cycle:
     return cycle
 
 
-def _hand_over(vessel: Vessel, failed: Cycle, tips: dict[str, str]) -> Handed:
+def _hand_over(
+    vessel: Vessel, failed: Cycle, tips: dict[str, str], repairs: list[Repair]
+) -> Handed:
     handed = Handed(failed, {}, [])
     for name, tip in tips.items():
         dream = vessel.home.dream(name)
@@ -87,5 +114,7 @@ def _hand_over(vessel: Vessel, failed: Cycle, tips: dict[str, str]) -> Handed:
         handed.conflicts.extend(
             dream.folder / path for path in (conflict.conflicts if conflict else ())
         )
-    vessel.journal.set_fact("resolving", {"cycle": failed.id, "repositories": list(tips)})
+    so_far = [repair.model_dump() for repair in repairs]
+    open_one = {"cycle": failed.id, "repositories": list(tips), "repairs": so_far}
+    vessel.journal.set_fact("resolving", open_one)
     return handed

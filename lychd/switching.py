@@ -68,7 +68,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
                 repo.tip,
                 aside=cycle.aside,
                 undoes=bool(repo.set_aside),
-                fixes=bool(cycle.resolves),
+                fixes=bool(cycle.resolves or cycle.repairs),
             )
             cycle.notes += settle(local, move, home.snapshots / f"moved-from-{name}-{cycle.id}")
     retired = cycle.previous if switched else cycle.generation

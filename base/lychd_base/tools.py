@@ -31,7 +31,7 @@ def _find(program: str, oldest: tuple[int, int], package: str, pinned: str) -> P
         print(f"{program} {why}: fetching {package} {pinned} from conda-forge into {prefix}",
               file=sys.stderr)  # fmt: skip
         try:
-            _install(f"{package} =={pinned}", prefix)
+            install(f"{package} =={pinned}", prefix)
         except Exception as error:  # rattler's errors share no base class
             raise LychdError(
                 f"Could not fetch {package} from conda-forge: {error}",
@@ -46,14 +46,14 @@ def _version(program: str) -> tuple[int, ...]:
     return tuple(map(int, match.groups())) if match else ()
 
 
-def _install(spec: str, prefix: Path) -> None:
+def install(spec: str, prefix: Path) -> None:
     import asyncio
 
     import rattler
 
     downloads = cache.root() / "conda"
 
-    async def install() -> None:
+    async def solve_and_link() -> None:
         records = await rattler.solve(
             ["conda-forge"],
             [spec],
@@ -62,4 +62,4 @@ def _install(spec: str, prefix: Path) -> None:
         )
         await rattler.install(records, prefix, downloads / "packages", show_progress=False)
 
-    asyncio.run(install())
+    asyncio.run(solve_and_link())

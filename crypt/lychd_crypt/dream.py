@@ -122,6 +122,14 @@ class Dream:
         known = [f"^{old}"] if old != NOTHING else []
         return self.git("log", f"--format={form}", new, *known, "--").out.split("\n")[:-1]
 
+    def messages(self, old: str, new: str, most: int, paths: tuple[str, ...] = ()) -> list[str]:
+        """Of the newest commits that `new` has over `old`; with paths, of those that touch them."""
+        if new in (old, NOTHING):
+            return []
+        known = [f"^{old}"] if old != NOTHING else []
+        log = ("--literal-pathspecs", "log", "-z", "--format=%B", f"-{most}", new, *known)
+        return vcs.names(self.git(*log, "--", *paths))
+
     def diff(self, old: str, new: str, *options: str, paths: tuple[str, ...] = ()) -> Result:
         sides = [_EMPTY_TREE if commit == NOTHING else commit for commit in (old, new)]
         return self.git("--literal-pathspecs", "diff", *options, *sides, "--", *paths)

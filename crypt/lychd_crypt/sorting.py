@@ -1,5 +1,6 @@
 """Tell code from data, secrets and rebuildable files, among paths that git does not track."""
 
+import os
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
@@ -35,6 +36,17 @@ _SECRET_LITERAL = re.compile(
     re.IGNORECASE,
 )
 _SECRET_WORD = re.compile(_SECRET_KEY + rb"[^\s\"']{4}", re.IGNORECASE)
+_SECRET_VALUE = re.compile(
+    b"|".join([
+        rb"(?<=PRIVATE KEY-----)([^-]{20,})-----END",
+        rb"://[^/\s:@]+:([^/\s@{]{4,})@",
+        rb"(?:Bearer|Basic) ([\w.+/=-]{12,})",
+        _SECRET_KEY + rb"[rb]?(?:\"([^\"\n]{4,})|'([^'\n]{4,}))",
+        rb"(?:secret|passw|token|key)\w*[\"']?(?:\][ \t]*=|,|: \w+ =)[ \t]*[\"']([^\"'\s]{8,})",
+        _SECRET_KEY + rb"((?=[\w+/=-]*\d)[\w+/=-]{8,})[ \t\r]*$",  # unquoted, as in YAML
+    ]),
+    re.IGNORECASE | re.MULTILINE,
+)  # fmt: skip
 _VALUE = re.compile(r"""(?:[^=:]*[=:])?\s*(?:"([^"]*)"|'([^']*)'|(.*?)(?:\s+#.*|,)?\s*$)""")
 _DATABASES = ("*.db", "*.sqlite", "*.sqlite3", "*.db-*", "*.sqlite-*", "*.sqlite3-*")
 _DATA_NAMES = (
@@ -60,6 +72,12 @@ def secret_values(path: Path) -> list[str]:
     lines = [line for line in _start(path).splitlines() if whole or looks_secret(line, path.name)]
     found = (_VALUE.match(line.decode(errors="replace")) for line in lines)
     return [value for match in found if match for value in match.groups() if len(value or "") >= 8]
+
+
+def secret_literals(text: bytes) -> list[str]:
+    """The passwords, keys and tokens that seem to be typed into code or settings."""
+    found = (value for match in _SECRET_VALUE.findall(text) for value in match)
+    return [os.fsdecode(value) for value in found if value]
 
 
 def _start(path: Path) -> bytes:

@@ -8,6 +8,7 @@ from lychd_base import tools
 from lychd_base.errors import LychdError
 from lychd_base.programs import Result, inherited, run
 
+EMAIL = "lychd@localhost"
 _GIT_SETTINGS = (
     "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "safe.directory=*",
     "core.fsync=committed,reference", "gc.auto=0", "maintenance.auto=false",
@@ -49,7 +50,7 @@ def jj(folder: Path, *args: str, state: Path, committer: str = "LychD") -> str:
         "XDG_CONFIG_HOME": str(state),
         "JJ_CONFIG": os.devnull,
         "JJ_USER": committer,
-        "JJ_EMAIL": "lychd@localhost",
+        "JJ_EMAIL": EMAIL,
     }
     settings = [f"--config={setting}" for setting in _JJ_SETTINGS]
     return run([tools.jj(), "--color=never", *settings, *args], env=env, cwd=folder).out

@@ -144,6 +144,9 @@ def known_failures(
     new: Annotated[
         bool, typer.Option("--new", help="Also failing tests that the running generation lacks.")
     ] = False,
+    api: Annotated[
+        bool, typer.Option("--api", help="Also the broken uses of an API, in code that never runs.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Accept the tests that fail without the update too.
@@ -155,11 +158,13 @@ def known_failures(
     vessel = open_vessel()
     with vessel.locked():
         record = vessel.journal.cycle(cycle) if cycle else vessel.journal.latest()
-        if not (record and record.suites):
+        if not (record and (record.suites or record.breaks)):
             raise LychdError("That cycle ran no tests." if record else "No cycle has run yet.")
-        found = record_known_failures(vessel.home, record, new=new)
+        found = record_known_failures(vessel.home, record, new=new, api=api)
     lines = [f"Recorded {len(tests)} known failure(s) of {name}." for name, tests in found.items()]
-    if left := sum(len(suite.failures) for suite in record.suites) - sum(map(len, found.values())):
+    failures = [test for suite in record.suites for test in suite.failures]
+    failures += [one.test for one in record.breaks if one.fate == "left"]
+    if left := len(failures) - sum(map(len, found.values())):
         lines.append(f"{left} failure(s) were not recorded; see `lychd show`.")
     lines.append("Run `lychd evolve` again." if found else "There was nothing to record.")
     report({"cycle": record.id, "recorded": found}, lines)

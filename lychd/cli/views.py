@@ -7,7 +7,7 @@ from typing import Any
 from lychd.codex import CORE, Codex
 from lychd.home import Home
 from lychd.reactor import processes
-from lychd.records import WAYS_BACK, Cycle, Rehearsal, Repository, Suite
+from lychd.records import BY_MODEL, WAYS_BACK, Cycle, Rehearsal, Repair, Repository, Suite
 from lychd.vessel import Vessel
 from lychd_tomb.returns import last_words
 
@@ -59,6 +59,12 @@ def review(cycle: Cycle, *, full: bool = False) -> Iterator[str]:
         "Extensions", [*(f"+ {n}" for n in cycle.added), *(f"- {n}" for n in cycle.removed)]
     )
     yield from _section("Dependencies", cycle.dependencies)
+    yield from _breaks(cycle, full=full)
+    yield from _section("Repairs", [line for one in cycle.repairs for line in _repair(one, full)])
+    spent = (
+        f" ({cycle.model_tokens} tokens, {cycle.model_seconds:g} s)" if cycle.model_tokens else ""
+    )
+    yield from _section(f"What the Smith tried{spent}", cycle.attempts)
     if cycle.suites:
         yield from _section(
             "Tests", [line for suite in cycle.suites for line in _suite(suite, most)]
@@ -100,6 +106,7 @@ def _repository(name: str, repo: Repository, most: int | None) -> Iterator[str]:
     changes = [
         f"{change.fate}: {change.subject}"
         + (f" ({', '.join(change.conflicts)})" if change.conflicts else "")
+        + (f" (repaired in {', '.join(change.repaired)})" if change.repaired else "")
         for change in repo.changes
     ]
     yield from _section(f"Local changes to {name}", changes)
@@ -107,6 +114,27 @@ def _repository(name: str, repo: Repository, most: int | None) -> Iterator[str]:
     yield from _section(
         f"Left out of {name}, as secrets or data (`git add` overrides)", repo.left_out
     )
+
+
+def _breaks(cycle: Cycle, *, full: bool) -> Iterator[str]:
+    words = {"left": "BROKEN", "repaired": "repaired", "known": "known to break"}
+    lines = [
+        f"{words[one.fate]}: {one}"
+        + ("\n" + textwrap.indent(one.context, "    ") if full and one.fate != "repaired" else "")
+        for one in sorted(cycle.breaks, key=lambda one: one.fate == "repaired")
+    ]
+    yield from _section("Uses of an API that the update changes", lines, None if full else BRIEF)
+
+
+def _repair(repair: Repair, full: bool) -> Iterator[str]:
+    yield f"{repair.repository}/{repair.file}: {repair.problem}"
+    yield f"  method: {repair.method}"
+    yield from (f"  evidence: {line}" for line in repair.evidence)
+    yield from (f"  DROPPED from {line}" for line in repair.dropped)
+    # A conflict's diff is mostly the local change itself, unless a model wrote it.
+    is_new_code = not repair.blobs or repair.method.startswith(BY_MODEL)
+    if repair.diff and (full or is_new_code):
+        yield textwrap.indent(repair.diff, "    ", lambda line: True)
 
 
 def _suite(suite: Suite, most: int | None) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class _OtherPython(Exception):
 
 def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Familiar) -> None:
     accepted: list[str] = []
-    with _readable_in_the_tomb():
+    with readable_in_the_tomb():
         while True:
             try:
                 with body.home.scratch() as scratch:
@@ -64,7 +64,7 @@ def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Fam
 
 
 @contextmanager
-def _readable_in_the_tomb() -> Iterator[None]:
+def readable_in_the_tomb() -> Iterator[None]:
     """The Tomb may run as another user. The home's own folder keeps everyone else out."""
     before = os.umask(0o022)
     try:
@@ -73,17 +73,25 @@ def _readable_in_the_tomb() -> Iterator[None]:
         os.umask(before)
 
 
+def packages_for(
+    body: Body, folders: Sequence[Path], familiar: Path | None, accepted: Sequence[str] = ()
+) -> Packages:
+    """On a Python that the projects in all these folders accept."""
+    settings, hint = body.codex, Project(folders[0]).python_hint
+    stated = [specifier for folder in folders for specifier in Project(folder).requires_python]
+    chosen = python.choose([*accepted, *stated], settings.forge.python, familiar, hint)
+    indexes = settings.forge.indexes or default_indexes()
+    return Packages(body.home, chosen, indexes, settings.tomb.timeout, private_paths(body))
+
+
 def _build(
     body: Body, sources: dict[str, Source], familiar: Familiar, accepted: list[str], scratch: Path
 ) -> Manifest:
     generation, settings = body.generation, body.codex
     _export(body, sources)
     folders = [body.folder(name) for name in sources]
-    stated = [specifier for folder in folders for specifier in Project(folder).requires_python]
-    hint = Project(generation.src).python_hint
-    chosen = python.choose([*accepted, *stated], settings.forge.python, familiar.python, hint)
-    indexes = settings.forge.indexes or default_indexes()
-    packages = Packages(body.home, chosen, indexes, settings.tomb.timeout, private_paths(body))
+    packages = packages_for(body, folders, familiar.python, accepted)
+    chosen = packages.python
 
     def declare(project: Project) -> Declared:
         if not project.is_package:
@@ -92,7 +100,7 @@ def _build(
         out, version = scratch / files.digest(str(project.root)), _version(sources[name].label)
         wheel = packages.build(project, body.folder(name), out, editable=True, version=version)
         _take_back(body, name)
-        declared = _read_wheel(project, wheel)
+        declared = read_wheel(project, wheel)
         if not SpecifierSet(declared.requires_python).contains(chosen.version, True):
             raise _OtherPython(declared.requires_python)
         return declared
@@ -161,7 +169,7 @@ def _version(label: str) -> str:
     return f"{version.public}+{after[0]}" if version and after else str(version or "0.0.0")
 
 
-def _read_wheel(project: Project, wheel: Path) -> Declared:
+def read_wheel(project: Project, wheel: Path) -> Declared:
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
         with archive.open(name) as file:

@@ -28,6 +28,7 @@ _NO_BUILDS = (
     "import os, sys; sys.flags.isolated and b'get_interpreter_info' in "
     "open('/proc/self/cmdline', 'rb').read() or os._exit(97)\n"
 )
+_UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _NOT_ITS_FAULT = "Request failed|Failed to fetch|error sending request|HTTP status|timeout|os error"
 
 
@@ -56,13 +57,36 @@ class Packages:
         """Wheels that the Tomb built from source releases, each seeing only its own."""
         return cache.once(f"wheels/{self._key}", Path.mkdir)
 
-    def _uv(self, *args: str | Path) -> Result:
+    @property
+    def _where(self) -> list[str]:
         *first, last = self.indexes or [""]
-        where = [
+        return [
             *(f"--index={url}" for url in first),
             *([f"--default-index={last}"] if last else []),
         ]
-        return uv("pip", *args, *where, "--find-links", self._wheelhouse, "--quiet", check=False)
+
+    @property
+    def _no_builds(self) -> list[str]:
+        resolver = cache.once(f"resolvers/{self._key}", self._make_resolver)
+        return ["--no-build-isolation", "--python", str(resolver)]
+
+    def _uv(self, *args: str | Path) -> Result:
+        links = ("--find-links", self._wheelhouse)
+        return uv("pip", *args, *self._where, *links, "--quiet", check=False)
+
+    def lock(self, folder: Path, settings: Path) -> Path | None:
+        """Run `uv lock` on a folder that LychD wrote, and that holds no code.
+
+        If a source release has to be built to learn what it requires, returns its wheel instead.
+        """
+        args = ["--project", str(folder), "--config-file", str(settings), *self._no_builds]
+        if not (result := uv("lock", *args, *self._where, "--quiet", check=False)).code:
+            return None
+        if not (unbuilt := _UNBUILT.search(result.err)):
+            raise _failure("The requirements cannot be met", result)
+        self._build_release(unbuilt[1], unbuilt[2])
+        wheels = {_pin_of(wheel): wheel for wheel in self._wheelhouse.glob("*.whl")}
+        return wheels[locks.pin(unbuilt[1], unbuilt[2])]
 
     def resolve(
         self,
@@ -73,17 +97,14 @@ class Packages:
         """Versions by name. `lists` are uv's: constraints, overrides, excludes."""
         if not requirements:
             return {}
-        resolver = cache.once(f"resolvers/{self._key}", self._make_resolver)
         with self.home.scratch() as scratch:
-            args = ["compile", _listing(scratch / "in.txt", requirements), "--no-build-isolation"]
-            args += ["--python", str(resolver), "--no-header", "--no-annotate"]
+            args = ["compile", _listing(scratch / "in.txt", requirements), *self._no_builds]
+            args += ["--no-header", "--no-annotate"]
             args += ["--output-file", _listing(scratch / "out.txt", preferred)]
             for kind, lines in lists.items():
                 args += [f"--{kind}", _listing(scratch / f"{kind}.txt", lines)] if lines else []
             while (result := self._uv(*args)).code:
-                unbuilt = re.search(
-                    r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`", result.err
-                )
+                unbuilt = _UNBUILT.search(result.err)
                 if not (unbuilt and self._build_release(unbuilt[1], unbuilt[2])):
                     raise _failure("The requirements cannot be met", result)
             pins = (line.partition("==") for line in (scratch / "out.txt").read_text().split())
@@ -144,8 +165,7 @@ class Packages:
                 )
             root = source_releases.unpack(self.python, archive, scratch / "source")
             wheel = self.build(Project(root), root, scratch / "out", editable=False)
-            built_name, built_version, _, _ = parse_wheel_filename(wheel.name)
-            if locks.pin(built_name, str(built_version)) != pin:
+            if _pin_of(wheel) != pin:
                 raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
             files.write(self._origin(name, version), origin)
             staged = files.staging(self._wheelhouse / wheel.name)
@@ -221,6 +241,11 @@ def default_indexes() -> list[str]:
     return list(
         filter(None, [os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")])
     )
+
+
+def _pin_of(wheel: Path) -> str:
+    name, version, _, _ = parse_wheel_filename(wheel.name)
+    return locks.pin(name, str(version))
 
 
 def _listing(path: Path, lines: Collection[str]) -> str:

@@ -4,49 +4,18 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from lychd import secrets
 from lychd.body import SYSTEM_PATH, Body
 from lychd.reactor import processes
 from lychd_base import cache, tools
-from lychd_base.errors import LychdError
 from lychd_base.programs import NETWORK, inherited, spawn
-from lychd_crypt import sorting
 from lychd_tomb.inside.launch import shell
 
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_", "TZ", "TMPDIR", "XDG_", *NETWORK)
 OUTPUT_KEPT = 8 << 10
-
-
-def secrets(body: Body) -> dict[str, str]:
-    found = {}
-    for name, secret in body.codex.body.secrets.items():
-        try:
-            if secret.file:
-                found[name] = body.home.secret_file(secret.file).read_text().rstrip("\r\n")
-            else:
-                found[name] = os.environ[str(secret.env)]
-        except KeyError:
-            raise LychdError(
-                f"The secret {name} refers to ${secret.env}, which is not set.",
-                "Set it, then run `lychd down` and `lychd up`.",
-            ) from None
-        except (OSError, UnicodeDecodeError) as error:
-            raise LychdError(f"Could not read the secret {name}: {error}.") from None
-    return found
-
-
-def redact(body: Body, text: str) -> str:
-    """Make live output fit for a record: less the Codex's secrets, and those in persisted files."""
-    hidden = [*secrets(body).values()]
-    for path in body.home.stores(body.codex.linked).values():
-        for file in islice(path.iterdir(), 1000) if path.is_dir() else [path]:
-            hidden += sorting.secret_values(file)
-    for value in sorted(filter(None, hidden), key=len, reverse=True):
-        text = text.replace(value, "[secret]")
-    return text
 
 
 def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[str | Path]:
@@ -63,12 +32,14 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
         line += ["--bind", path, path]
     line += ["--ro-bind", generation.env, generation.env]  # its files are shared by hard links
     line += ["--symlink", generation.folder, home.crypt / "current", "--remount-ro", home.root]
+    for path in secrets.kept_from(body):
+        line += ["--ro-bind", os.devnull, path]
     return [*line, *options, "--chdir", generation.src, "--", *argv]
 
 
 def variables(body: Body) -> dict[str, str]:
     told = body.variables(body.generation.env, os.environ.get("PATH", SYSTEM_PATH))
-    return inherited(*_INHERITED) | told | secrets(body)
+    return inherited(*_INHERITED) | told | secrets.of(body)
 
 
 def start(body: Body, name: str, argv: Sequence[str], **popen: Any) -> "subprocess.Popen[bytes]":
@@ -88,4 +59,4 @@ def run(body: Body, command: str, timeout: float) -> str | None:
         process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_KEPT))
         said = output.read().decode(errors="replace")
-    return fault and redact(body, f"`{command}` {fault}\n{said}".strip())
+    return fault and secrets.redact(body, f"`{command}` {fault}\n{said}".strip())

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lychd import persist
+from lychd import persist, secrets
 from lychd.body import Body
 from lychd.home import Home
 from lychd.reactor import live, processes
@@ -107,7 +107,7 @@ class Supervisor:
                 f"Generation {self.body.generation.number} {what}: {fault.splitlines()[0]}.",
                 f"Its logs are in {self.home.logs}."
                 + (_LISTENS if self.body.codex.body.listen else ""),
-                live.redact(self.body, said),
+                secrets.redact(self.body, said),
             )
 
     def _said(self, name: str, child: Child) -> str:

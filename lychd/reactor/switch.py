@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lychd import persist
+from lychd import persist, secrets
 from lychd.body import Body
 from lychd.home import Home
 from lychd.journal import Journal
@@ -65,7 +65,7 @@ class Switch:
 def check(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
-    live.secrets(switch.new)
+    secrets.of(switch.new)
     require_space(switch.home.root, switch.stores, copies=3)
     if cycle.kind == "update" and (strays := switch.new.generation.strays()):
         raise LychdError(f"The candidate was changed after it was verified: {strays[0]}.")

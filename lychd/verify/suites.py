@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from lychd.body import Body
@@ -55,27 +56,35 @@ def names(body: Body) -> list[str]:
     return [CORE, *extensions, *(name + IMPORTS for name in extensions)]
 
 
-def _command(body: Body, name: str) -> str:
+def command(body: Body, name: str) -> str:
     return (
         body.codex.body.test if name == CORE else body.codex.extensions.get(name, Extension()).test
     )
 
 
-def run(body: Body, name: str) -> Run:
+def run(
+    body: Body,
+    name: str,
+    variables: Mapping[str, str] | None = None,
+    look: Callable[[Path], object] = lambda outbox: None,
+) -> Run:
+    """`look` can read what else the job left in its outbox."""
     result, report = Run(), str(OUTBOX / "report")
     repository = name.removesuffix(IMPORTS)
     modules = _modules(body, repository) if name != repository else {}
-    if not (modules or (name == repository and _command(body, name))):
+    if not (modules or (name == repository and command(body, name))):
         return result
     with body.home.scratch() as scratch:
         stage = Stage(body, scratch)
         if modules:
             python = body.generation.env / "bin/python"
-            ended, out = stage.run([python, *program("imports"), report, json.dumps(modules)])
+            argv = [str(python), *program("imports"), report, json.dumps(modules)]
+            ended, out = stage.run(argv, variables=variables)
         else:
-            argv = shell(_command(body, name))
-            variables = {"PYTEST_PLUGINS": "lychd_report", "LYCHD_REPORT": report}
-            ended, out = stage.run(argv, within=name, tests=True, variables=variables)
+            argv = shell(command(body, name))
+            told = {"PYTEST_PLUGINS": "lychd_report", "LYCHD_REPORT": report, **(variables or {})}
+            ended, out = stage.run(argv, within=name, tests=True, variables=told)
+        look(out)
         reports = (out / "report").exists()
         for line in returns.read_lines(out / "report", Line):
             result.add(line)
@@ -130,7 +139,7 @@ def _conditions(body: Body) -> str:
     """All but the code that can change a test's outcome."""
     codex, commands = (
         body.codex,
-        [_command(body, name) for name in body.generation.manifest.sources],
+        [command(body, name) for name in body.generation.manifest.sources],
     )
     return files.digest(codex.tomb.model_dump(), codex.body.test_services, codex.body.env, commands)
 

@@ -39,6 +39,13 @@ class Reporter:
             session.exitstatus = 0
 
 
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    """LYCHD_ONLY lists the tests, or their files, that are to run."""
+    if "LYCHD_ONLY" in os.environ:
+        only = set(json.loads(os.environ["LYCHD_ONLY"]))
+        items[:] = [item for item in items if {item.nodeid, item.nodeid.split("::")[0]} & only]
+
+
 def pytest_configure(config: Any) -> None:
     global _outermost
     if _outermost and "LYCHD_REPORT" in os.environ:

@@ -1,0 +1,103 @@
+"""Read the files of the Dream's commits, conflicted ones included, without checking them out."""
+
+import os
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+from lychd_crypt import vcs
+from lychd_crypt.dream import NOTHING, Dream
+
+PLAIN = "100644"
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The three trees between which a path is in conflict."""
+
+    base: str
+    upstream: str  # with the local changes that come before this one
+    local: str
+
+
+def entry(dream: Dream, tree: str, path: str) -> Entry | None:
+    if tree == NOTHING:
+        return None
+    found = vcs.names(dream.git("--literal-pathspecs", "ls-tree", "-z", tree, "--", path))
+    return Entry(*found[0].split(None, 3)[:3:2]) if found else None
+
+
+def text(dream: Dream, blob: str) -> str:
+    return dream.git("cat-file", "blob", blob).out
+
+
+def read(dream: Dream, tree: str, path: str) -> str | None:
+    """None unless a plain file is there."""
+    found = entry(dream, tree, path)
+    return text(dream, found.id) if found and found.is_file else None
+
+
+def store(dream: Dream, content: str) -> str:
+    return dream.git("hash-object", "-w", "--stdin", "--no-filters", stdin=content).out.strip()
+
+
+def paths(dream: Dream, tree: str) -> list[str]:
+    return vcs.names(dream.git("ls-tree", "-r", "-z", "--name-only", tree))
+
+
+def sides(dream: Dream, commit: str, path: str) -> Sides | None:
+    """None where more than two sides differ, as they can in a rebased merge."""
+    header = dream.git("cat-file", "commit", commit).out.partition("\n\n")[0].split("\n")
+    # jj keeps a conflict as a sum of trees: side, less base, plus side, and so on.
+    terms = next(line for line in header if line.startswith("jj:trees ")).split()[1:]
+    entries = {tree: entry(dream, tree, path) for tree in terms}
+    added, bases = terms[::2], []
+    for base in terms[1::2]:
+        if same := next((tree for tree in added if entries[tree] == entries[base]), None):
+            added.remove(same)
+        else:
+            bases.append(base)
+    if len(bases) != 1:
+        return None
+    parent = entry(dream, f"{commit}^", path)
+    added.sort(key=lambda tree: entries[tree] != parent)
+    return Sides(bases[0], *added)
+
+
+def added_lines(dream: Dream, old: str, new: str, glob: str) -> dict[str, set[int]]:
+    """By file, the numbers of the lines that `new` added."""
+    names = [name for name in dream.changed(old, new, "--diff-filter=AM") if fnmatch(name, glob)]
+    if not names:
+        return {}
+    diff = dream.diff(old, new, "-U0", "--no-renames", paths=tuple(names)).out
+    found = {}
+    for name, patch in zip(names, re.split("^diff --git ", diff, flags=re.M)[1:], strict=True):
+        spans = re.findall(r"^@@ \S+ \+(\d+),?(\d*)", patch, re.M)
+        found[name] = {int(start) + n for start, count in spans for n in range(int(count or 1))}
+    return found
+
+
+def with_line(dream: Dream, commit: str, pattern: str, glob: str) -> dict[str, str]:
+    """The text of each file in which a line matches the pattern."""
+    if commit == NOTHING:
+        return {}
+    found = vcs.names(dream.git("grep", "-lzIE", "-e", pattern, commit, "--", glob, check=False))
+    found = [name for name in found if "\n" not in name]
+    listing = "".join(f"{name}\n" for name in found)
+    rest, texts = os.fsencode(dream.git("cat-file", "--batch=%(objectsize)", stdin=listing).out), {}
+    start = 0
+    for name in found:
+        body = rest.index(b"\n", start) + 1
+        end = body + int(rest[start:body])
+        texts[name.partition(":")[2]], start = os.fsdecode(rest[body:end]), end + 1
+    return texts

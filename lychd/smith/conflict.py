@@ -1,0 +1,85 @@
+"""One file that a local change and upstream both changed, wherever either of them moved it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import unified_diff
+
+from lychd.records import Repair
+from lychd_crypt import trees
+from lychd_crypt.dream import Change, Dream
+from lychd_crypt.moves import Moves
+from lychd_crypt.trees import Entry
+
+
+class Declined(Exception):
+    """No repair is made; the message says why."""
+
+
+@dataclass(frozen=True)
+class Conflict:
+    repository: str
+    dream: Dream
+    change: Change
+    path: str  # where the result belongs
+    sides: tuple[Entry | None, Entry, Entry]  # base, upstream, local
+    left_behind: tuple[tuple[str, Entry | None], ...] = ()  # what its old path is to hold
+    evidence: tuple[str, ...] = ()
+
+    @property
+    def texts(self) -> tuple[str, str, str]:
+        base, upstream, local = (trees.text(self.dream, s.id) if s else "" for s in self.sides)
+        return base, upstream, local
+
+    def files(self, result: str) -> dict[str, Entry | None]:
+        base, upstream, local = self.sides
+        mode = local.mode if base and base.mode == upstream.mode else upstream.mode
+        return {**dict(self.left_behind), self.path: Entry(mode, trees.store(self.dream, result))}
+
+    def repair(self, result: str, method: str, evidence: list[str], dropped: list[str]) -> Repair:
+        blobs = [side.id if side else trees.store(self.dream, "") for side in self.sides]
+        blobs.append(trees.store(self.dream, result))
+        self.dream.keep("repairs", *blobs)
+        return Repair(
+            repository=self.repository,
+            file=self.path,
+            problem=f"the local change {self.change.subject!r} conflicts with upstream",
+            method=method,
+            evidence=[*self.evidence, *evidence],
+            diff=diff(self.texts[1], result),
+            dropped=dropped,
+            blobs=blobs,
+        )
+
+
+def readings(repository: str, dream: Dream, change: Change, path: str) -> Iterator[Conflict]:
+    """The conflict where it is; then as it would be if a side has moved the file."""
+    if not (sides := trees.sides(dream, change.commit, path)):
+        raise Declined("it has more than two sides")
+    base, upstream, local = (
+        trees.entry(dream, tree, path) for tree in (sides.base, sides.upstream, sides.local)
+    )
+    if not all(one.is_file for one in (base, upstream, local) if one):
+        raise Declined("it is not a plain file on every side")
+    if upstream and local:
+        yield Conflict(repository, dream, change, path, (base, upstream, local))
+    for mover, other in ((sides.upstream, sides.local), (sides.local, sides.upstream)):
+        stayed, stub = (trees.entry(dream, tree, path) for tree in (other, mover))
+        if not (base and stayed and (moved := Moves(dream, sides.base, mover).file(path))):
+            continue
+        new, evidence = moved
+        there = trees.entry(dream, mover, new)
+        is_free = trees.entry(dream, other, new) == trees.entry(dream, sides.base, new)
+        if there and there.is_file and is_free:
+            pair = (there, stayed) if mover == sides.upstream else (stayed, there)
+            yield Conflict(
+                repository, dream, change, new, (base, *pair), ((path, stub),), (evidence,)
+            )
+            return
+    if not (upstream and local):
+        raise Declined(
+            f"{'Local' if upstream else 'upstream'} deletes it, and the other changed it"
+        )
+
+
+def diff(old: str, new: str) -> str:
+    return "\n".join([*unified_diff(old.split("\n"), new.split("\n"), n=1, lineterm="")][2:])
