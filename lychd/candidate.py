@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lychd import codex as codex_file
-from lychd import persist
 from lychd.body import Body
 from lychd.codex import CORE, Codex
-from lychd.reactor import handover
 from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
 from lychd_base import files
@@ -15,7 +13,6 @@ from lychd_base.errors import Unfit
 from lychd_crypt import resolving
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
-from lychd_snapshots.snapshot import require_space
 
 COMMITS_KEPT = 200
 
@@ -52,24 +49,6 @@ class Update:
     def tell(self, text: str) -> None:
         self.vessel.journal.log(self.cycle.id, self.cycle.step, text)
         self.vessel.progress(text)
-
-
-def anchor(update: Update) -> None:
-    vessel, home, cycle = update.vessel, update.vessel.home, update.cycle
-    update.tell(f"cycle {cycle.id}: anchoring generation {cycle.previous} and a copy of its data")
-    for name, repo in cycle.repositories.items():
-        home.dream(name).keep("anchors", repo.base, repo.frozen, repo.target)
-    cycle.previous_lock = files.file_digest(home.active().lockfile)
-    cycle.strays = persist.keep_strays(home, home.active())
-    stores = persist.ungathered(Body.of(home), handover.stores(home, vessel.journal, update.codex))
-    require_space(home.root, stores, copies=3)
-    home.anchor(cycle.id).take(stores, durable=False)
-
-
-def drop_anchor(update: Update) -> None:
-    folder = update.vessel.home.anchor(update.cycle.id).folder
-    files.remove(folder)
-    files.staging(folder)
 
 
 def rebase(update: Update) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lychd import candidate, consent, inputs, switching
+from lychd import anchor, candidate, consent, inputs, switching
 from lychd.candidate import Update
 from lychd.records import Cycle, State
 from lychd.smith import steps as smith
@@ -12,7 +12,7 @@ from lychd_base.errors import LychdError, Unfit
 from lychd_crypt import resolving
 
 STEPS = [
-    Step("anchor", candidate.anchor, undo=candidate.drop_anchor),
+    Step("anchor", anchor.take, undo=anchor.drop),
     Step("rebase", candidate.rebase),  # in the Dream, which the next cycle starts afresh
     Step("repair", smith.repair),  # conflicts; likewise
     Step("build", candidate.build, undo=candidate.drop_generation),

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lychd import persist
 from lychd.body import Body
-from lychd.codex import CORE, Upstream
+from lychd.codex import CORE
+from lychd.codex.upstream import Upstream
 from lychd.cycle import recover
 from lychd.reactor import handover, processes
 from lychd.vessel import Vessel

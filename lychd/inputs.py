@@ -2,7 +2,8 @@
 
 from lychd.body import Body
 from lychd.candidate import Update
-from lychd.codex import CORE, Upstream
+from lychd.codex import CORE
+from lychd.codex.upstream import Upstream
 from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from lychd.body import Body
-from lychd.codex import Secret
+from lychd.codex.values import Secret
 from lychd.home import Home
 from lychd_base.errors import LychdError
 from lychd_crypt import sorting

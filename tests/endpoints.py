@@ -1,4 +1,4 @@
-"""A scripted model on loopback, to inject the answers and faults that a real one gives at random."""
+"""A scripted model on loopback, to inject answers and faults that a real one gives at random."""
 
 import json
 import threading

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from lychd import codex
+from lychd.codex.body import Body
 from lychd.forge import locks, poetry
 from lychd.forge.project import Project
 from lychd.forge.python import Python
@@ -70,7 +70,7 @@ class Collector:
         self.needs = Needs()
         self._done: set[tuple[Path, str, bool]] = set()
 
-    def collect(self, core: Path, extensions: Sequence[Path], settings: codex.Body) -> Needs:
+    def collect(self, core: Path, extensions: Sequence[Path], settings: Body) -> Needs:
         needs = self.needs
         body, *others = [self._project(folder) for folder in (core, *extensions)]
         self._refuse_unknown(

@@ -8,7 +8,6 @@ from lychd.body import Body
 from lychd.codex import Codex
 from lychd.home import Home
 from lychd.journal import Journal
-from lychd.reactor import processes
 from lychd.records import Cycle
 from lychd_base import files
 from lychd_base.errors import LychdError
@@ -16,7 +15,6 @@ from lychd_snapshots import sqlite
 from lychd_snapshots.copying import copy
 from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.survey import survey
-from lychd_tomb.inside import health
 
 
 def _origins(home: Home, journal: Journal, codex: Codex) -> dict[str, Path]:
@@ -50,21 +48,6 @@ def plan(body: Body, journal: Journal) -> dict[str, str]:
                 "Move away the one that you do not want, and retry.",
             )
     return {name: str(origin) for name, origin in origins.items()}
-
-
-def require_stopped(body: Body, moves: Mapping[str, str]) -> None:
-    check = body.codex.body.health
-    paths = [*map(Path, moves.values()), *body.stores.values()]
-    if users := processes.others_using(paths, *body.home.adopted()):
-        sign = f"process {', '.join(users)}"
-    elif health.is_url(check) and health.ask(check) is None:
-        sign = f"{check} answers"
-    else:
-        return
-    raise LychdError(
-        f"The old service seems to be running still: {sign}.",
-        "Stop it, then run `lychd up` again. No data was moved.",
-    )
 
 
 def copy_in(home: Home, moves: Mapping[str, str]) -> None:

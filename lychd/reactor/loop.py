@@ -16,6 +16,7 @@ from lychd.journal import Journal
 from lychd.reactor import switch
 from lychd.reactor.intents import Intent, Receipt
 from lychd.reactor.supervisor import Supervisor
+from lychd.reactor.work import Switch
 from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
 
@@ -61,9 +62,7 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
         return Receipt(error="The Reactor refused an intent that is not in its schema.")
     try:
         if intent.kind == "INTENT_RESTART_VESSEL":
-            switch.carry_out(
-                switch.Switch(home, journal, supervisor, journal.cycle(intent.cycle or 0))
-            )
+            switch.carry_out(Switch(home, journal, supervisor, journal.cycle(intent.cycle or 0)))
         elif intent.kind == "INTENT_START":
             _start(home, journal, supervisor, intent.fresh_codex)
         else:

@@ -2,78 +2,27 @@
 
 import time
 import traceback
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 from lychd import persist, secrets
-from lychd.body import Body
-from lychd.home import Home
-from lychd.journal import Journal
-from lychd.reactor import handover, live, processes, way_back
-from lychd.reactor.supervisor import Supervisor
-from lychd.records import WAYS_BACK, Cycle, State
+from lychd.reactor import data, old_service
+from lychd.reactor.work import Switch
+from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
 from lychd_base.errors import LychdError, Unfit
-from lychd_snapshots.snapshot import Snapshot, require_space
-from lychd_snapshots.survey import rewritten, survey
 
 SUCCESS: dict[str, State] = {"update": "promoted", "rollback": "restored", "start": "started"}
-
-
-@dataclass
-class Switch:
-    home: Home
-    journal: Journal
-    supervisor: Supervisor
-    cycle: Cycle
-    stopped_at: float | None = None
-
-    def save(self) -> None:
-        self.journal.save(self.cycle)
-
-    def tell(self, text: str) -> None:
-        name = f"undo-{self.cycle.step}" if self.cycle.undoing else self.cycle.step
-        self.journal.log(self.cycle.id, name, text)
-
-    @cached_property
-    def new(self) -> Body:
-        return Body.of(self.home, self.cycle.generation)
-
-    @cached_property
-    def old(self) -> Body:
-        return Body.of(self.home, self.cycle.previous or self.cycle.generation)
-
-    @property
-    def save_point(self) -> Snapshot:
-        return self.home.save_point(self.cycle.id)
-
-    @property
-    def stores(self) -> dict[str, Path]:
-        return self.old.stores | self.new.stores
-
-    def restore(self, snapshot: Snapshot) -> None:
-        snapshot.restore(self.home.stores(snapshot.stores))
-
-    def note_displaced(self, snapshot: Snapshot) -> None:
-        if str(snapshot.folder) not in self.cycle.displaced:
-            self.cycle.displaced.append(str(snapshot.folder))
-            self.save()
 
 
 def check(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
     secrets.of(switch.new)
-    require_space(switch.home.root, switch.stores, copies=3)
     if cycle.kind == "update" and (strays := switch.new.generation.strays()):
         raise LychdError(f"The candidate was changed after it was verified: {strays[0]}.")
     if not switch.journal.fact("started"):
-        handover.require_stopped(switch.new, cycle.handover)
+        old_service.require_stopped(switch.new, cycle.handover)
     persist.keep_strays(switch.home, switch.old.generation)
-    if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
-        switch.save_point.take(persist.ungathered(switch.old, switch.stores))
+    data.prepare(switch)
 
 
 def stop_old(switch: Switch) -> None:
@@ -94,104 +43,6 @@ def start_old(switch: Switch) -> None:
         switch.supervisor.await_health()
     except LychdError as error:  # code and data are back all the same, and the Reactor retries
         switch.cycle.notes.append(f"The body is DOWN. {error.message}")
-
-
-def copy_in(switch: Switch) -> None:
-    if switch.cycle.handover:
-        switch.tell(f"copying {', '.join(switch.cycle.handover)} from the checkout")
-        handover.copy_in(switch.home, switch.cycle.handover)
-
-
-def take_out(switch: Switch) -> None:
-    if aside := handover.take_out(switch.home, switch.cycle):
-        switch.note_displaced(aside)
-
-
-def save(switch: Switch) -> None:
-    if switch.cycle.migrate and (users := processes.others_using(switch.stores.values())):
-        raise LychdError(
-            f"Another process has the data open, so it cannot be migrated: {', '.join(users)}.",
-            "Stop that process first.",
-        )
-    if switch.cycle.kind != "rollback" and not switch.save_point.exists():
-        if switch.stores:
-            switch.tell("taking the Save Point")
-        switch.save_point.take(switch.stores)
-
-
-def migrate(switch: Switch) -> None:
-    cycle, body = switch.cycle, switch.new
-    if cycle.kind == "rollback" and cycle.data != "keep":
-        promotions = [switch.journal.cycle(number) for number in cycle.undoes]
-        _go_back(switch, promotions, may_displace=cycle.data == "displace")
-    elif cycle.migrate and body.migrate:
-        saved = survey(switch.save_point.stores)
-        if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
-            persist.gather(body, body.codex)
-            switch.restore(switch.save_point)
-        cycle.after_migration = "unknown"
-        switch.tell(f"migrating: {body.migrate}")
-        switch.save()
-        persist.furnish(body, switch.home.data)
-        fault = live.run(body, body.migrate, body.codex.phylactery.timeout)
-        persist.gather(body, body.codex)
-        if fault:
-            summary, _, trace = fault.partition("\n")
-            raise Unfit(f"The migration failed: {summary}.", trace=trace)
-        migrated = survey(switch.stores)
-        cycle.after_migration = migrated.fingerprint
-        cycle.rewrote_data = bool(rewritten(saved, migrated))
-
-
-def unmigrate(switch: Switch) -> None:
-    cycle, before = switch.cycle, switch.home.displaced(switch.cycle.id)
-    if cycle.kind == "rollback":
-        if before.exists():
-            if cycle.launched:
-                _keep(switch, switch.home.displaced(cycle.id, "-again"), report=True)
-            switch.restore(before)
-        cycle.way_back = None
-    elif cycle.launched:
-        _go_back(switch, [cycle], may_displace=True)
-    elif cycle.after_migration:  # the body never ran, so nothing was acknowledged
-        switch.tell("swapping the Save Point in")
-        _keep(switch, before, report=False)
-        switch.restore(switch.save_point)
-        cycle.way_back = "save-point"
-
-
-def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
-    if not snapshot.exists():
-        snapshot.take(switch.stores, salvage=True)
-    if report:
-        switch.note_displaced(snapshot)
-
-
-def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool) -> None:
-    home, before = switch.home, switch.home.displaced(switch.cycle.id)
-    if before.exists():  # a crash cut it short: begin again
-        switch.restore(before)
-    ways = way_back.plan(home, promotions)
-    switch.cycle.way_back = "code"
-    for promotion, way in zip(promotions, ways, strict=True):
-        if way == "code":
-            continue
-        if way == "displace" and not may_displace:
-            raise way_back.would_displace(home, promotion)
-        home.save_point(promotion.id).verify()
-        _keep(switch, before, report=way != "save-point")
-        if way == "downgrade":
-            switch.tell("downgrading the database, after copying it")
-            if fault := way_back.downgrade(home, promotion):
-                if not may_displace:
-                    switch.restore(before)
-                    raise way_back.would_displace(home, promotion, fault)
-                switch.cycle.notes.append(f"The downgrade failed: {fault}")
-                way = "displace"
-        if way != "downgrade":
-            switch.tell("swapping the Save Point in")
-            switch.restore(home.save_point(promotion.id))
-        switch.cycle.way_back = max(way, switch.cycle.way_back, key=list(WAYS_BACK).index)
 
 
 def flip(switch: Switch) -> None:
@@ -228,9 +79,9 @@ def probation(switch: Switch) -> None:
 STEPS = [
     Step("check", check),
     Step("stop", stop_old, undo=start_old),
-    Step("handover", copy_in, undo=take_out),
-    Step("save", save),
-    Step("migrate", migrate, undo=unmigrate),
+    Step("handover", data.copy_in, undo=data.take_out),
+    Step("save", data.save),
+    Step("migrate", data.migrate, undo=data.unmigrate),
     Step("flip", flip, undo=flip_back),
     Step("start", start_new, undo=stop_new),
     Step("probation", probation),

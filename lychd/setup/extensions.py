@@ -7,7 +7,9 @@ from pathlib import Path
 
 import tomlkit
 
-from lychd.codex import CORE, NAME, Upstream
+from lychd.codex import CORE
+from lychd.codex.upstream import Upstream
+from lychd.codex.values import NAME
 from lychd.codex_edits import editing
 from lychd.cycle import recover, refuse_while_resolving, withdraw_waiting
 from lychd.setup import repository

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from lychd import codex as codex_file
 from lychd.body import Body
 from lychd.codex import CORE
+from lychd.codex.phylactery import Phylactery
 from lychd.forge.build import Familiar, build
 from lychd.forge.project import Project
 from lychd.home import Home
@@ -143,7 +144,7 @@ def _combined(found: detect.Settings, given: dict[str, Any]) -> detect.Settings:
         found = found | {"phylactery": {}}  # the operator has said where the data is
     settings = {table: values | given.get(table, {}) for table, values in found.items()}
     # What the daemon has beside its code stays with it, whether or not the operator listed it.
-    stores = codex_file.Phylactery(**settings["phylactery"]).stores
+    stores = Phylactery(**settings["phylactery"]).stores
     beside = [name for name in found["body"]["persist"] if name not in stores]
     settings["body"]["persist"] = [*given.get("body", {}).get("persist", []), *beside]
     return given | settings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd.codex import Upstream
+from lychd.codex.upstream import Upstream
 from lychd.home import Home
 from lychd_crypt import upstream
 from lychd_crypt.checkout import Checkout

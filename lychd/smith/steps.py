@@ -3,7 +3,7 @@
 Most updates need no repair, so each engine is imported only once it is needed.
 """
 
-from lychd import candidate, verdict
+from lychd import anchor, candidate, verdict
 from lychd.candidate import Update
 from lychd.codex import CORE
 
@@ -45,7 +45,7 @@ def verify(update: Update) -> None:
     if is_ours and is_fit and _ask_for_a_fix(update, failing):
         verdict.require_sound(cycle)
         verdict.verify(update)
-    candidate.drop_anchor(update)
+    anchor.drop(update)
     verdict.require_passed(cycle)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from lychd.body import Body
-from lychd.codex import CORE, Extension
+from lychd.codex import CORE
+from lychd.codex.upstream import Extension
 from lychd.forge.project import Project
 from lychd.records import WHOLE, Suite
 from lychd.stage import Stage

@@ -5,11 +5,17 @@ import re
 import tomllib
 from datetime import date
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import Field, ValidationError
 from pydantic import model_validator as rule
 
+from lychd.codex.body import Body
+from lychd.codex.building import Forge, Tomb
+from lychd.codex.phylactery import Phylactery
+from lychd.codex.smith import Smith
+from lychd.codex.upstream import Extension, Upstream
+from lychd.codex.values import Name, Secret, Table, Text
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
@@ -17,170 +23,11 @@ CORE = "core"  # the body's own repository and test suite, beside those of its e
 SIZE_LIMIT = 16 << 20
 
 
-def _matching(pattern: str, what: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"must be {what}")
-        return text
-
-    return AfterValidator(check)
-
-
-def _place(text: str) -> str:
-    """A path, or the path of a SQLite URL, in one spelling."""
-    if match := re.fullmatch(r"sqlite(?:\+\w+)?:///([^?]+)(\?.*)?", text):
-        text = match[1]
-    elif "://" in text:
-        raise ValueError("must be sqlite:///PATH; no other database is supported")
-    path = PurePosixPath(text)
-    if ".." in path.parts or not path.name or text.startswith(("~", ":memory:", "file:")):
-        raise ValueError("must name a file or folder, without `..` or `~`")
-    return str(path)
-
-
-def _database(url: str) -> str:
-    if "://" not in url:
-        raise ValueError("must be a URL such as sqlite:///app.db")
-    _place(url)
-    return url
-
-
-def _relative(text: str) -> str:
-    if text.startswith("/"):
-        raise ValueError("must be a path within the sources")
-    return _place(text) + ("/" if text.endswith("/") else "")
-
-
-def _requirement(text: str) -> str:
-    from packaging.requirements import Requirement
-
-    Requirement(text)
-    return text
-
-
-def _as_text(value: object) -> object:
-    return str(value).lower() if isinstance(value, int | float) else value
-
-
-Text = Annotated[str, AfterValidator(str.strip), _matching(r"[^\0]*", "text")]
-NAME = r"\w[\w.-]*"
-Name = Annotated[str, _matching(NAME, "letters, digits, `.`, `-` or `_`")]
-Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "the name of an environment variable")]
-Variables = dict[Variable, Annotated[str, BeforeValidator(_as_text), _matching(r"[^\0]*", "text")]]
-Requirements = list[Annotated[Text, AfterValidator(_requirement)]]
-Inside = Annotated[Text, AfterValidator(_relative)]
-Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
-Url = Annotated[Text, _matching(r"https?://\S+", "an http(s) URL")]
-Address = Annotated[Text, _matching(r"\S*:\d{1,5}", "HOST:PORT")]
-
-
-class Table(BaseModel, extra="forbid", frozen=True, defer_build=True):
-    pass
-
-
-class Upstream(Table):
-    url: Text | None = None
-    branch: Text | None = None
-    tags: Text | None = None
-
-    @rule(mode="after")
-    def _follows_one_thing(self) -> Self:
-        if self.url and bool(self.branch) == bool(self.tags):
-            raise ValueError("needs either `branch` or `tags`")
-        return self
-
-
-class Extension(Upstream):
-    test: Text = "pytest"
-
-
-class Secret(Table):
-    env: Variable | None = None
-    file: Text | None = None
-
-    @rule(mode="before")
-    @classmethod
-    def _is_a_reference(cls, value: object) -> object:
-        if not isinstance(value, dict) or len(value) != 1:
-            raise ValueError('must be a reference: { env = "NAME" } or { file = "PATH" }')
-        return value
-
-
-class Body(Table):
-    run: Text | dict[Name, Text] = ""
-    build: Text = ""
-    health: Text = ""
-    listen: Address | None = None
-    test: Text = "pytest"
-    test_services: list[Text] = []
-    extras: list[Name] = []
-    groups: list[Name] = []
-    requires: Requirements = []
-    requirements: list[Inside] | None = None
-    test_extras: list[Name] | None = None
-    test_groups: list[Name] | None = None
-    test_requires: Requirements = []
-    persist: list[Inside] = []
-    probation: float = Field(5, ge=0, le=86400)
-    start_timeout: Seconds = 60
-    stop_timeout: Seconds = 30
-    env: Variables = {}
-    secrets: dict[Variable, Secret] = {}
-
-    @property
-    def processes(self) -> dict[str, str]:
-        return self.run if isinstance(self.run, dict) else {"body": self.run} if self.run else {}
-
-
-class Phylactery(Table):
-    url: Annotated[Text, AfterValidator(_database)] | None = None
-    env: Variable = "DATABASE_URL"
-    migrate: Text | None = None
-    downgrade: Text | None = None
-    also: list[Annotated[Text, AfterValidator(_place)]] = []
-    timeout: Seconds = 3600
-
-    @property
-    def database(self) -> str | None:
-        return _place(self.url) if self.url else None
-
-    @property
-    def stores(self) -> list[str]:
-        """All that is saved and restored together: relative to `data/`, or absolute."""
-        return list(dict.fromkeys(filter(None, [self.database, *self.also])))
-
-
 class Consent(Table):
     preauthorize: list[Literal["docs", "tests", "patch"]] = []
     patch_paths: list[Text] = []
     expires: date | None = None
     uses: int | None = Field(None, ge=0)
-
-
-class Model(Table):
-    api: Literal["openai", "anthropic"] = "openai"
-    url: Url
-    name: Text
-    key: Secret | None = None
-
-
-class Smith(Table):
-    attempts: int = Field(3, ge=0)
-    candidates: int = Field(2, ge=1, le=100)
-    timeout: Seconds = 900
-    tokens: int = Field(200_000, ge=1)
-    model: Model | None = None
-
-
-class Forge(Table):
-    python: Text | None = None
-    indexes: list[Url] = []
-
-
-class Tomb(Table):
-    timeout: Seconds = 1800
-    env: Variables = {}
-    files: dict[Annotated[Text, AfterValidator(_place)], str] = {}
 
 
 class Codex(Table):

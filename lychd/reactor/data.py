@@ -1,0 +1,117 @@
+"""The steps of a switch that touch the data, each with its undo."""
+
+from collections.abc import Sequence
+
+from lychd import persist
+from lychd.reactor import handover, live, processes, way_back
+from lychd.reactor.work import Switch
+from lychd.records import WAYS_BACK, Cycle
+from lychd_base.errors import LychdError, Unfit
+from lychd_snapshots.snapshot import Snapshot, require_space
+from lychd_snapshots.survey import rewritten, survey
+
+
+def prepare(switch: Switch) -> None:
+    """All that can fail, or be done, while the old generation still serves."""
+    cycle = switch.cycle
+    require_space(switch.home.root, switch.stores, copies=3)
+    if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
+        switch.save_point.take(persist.ungathered(switch.old, switch.stores))
+
+
+def copy_in(switch: Switch) -> None:
+    if switch.cycle.handover:
+        switch.tell(f"copying {', '.join(switch.cycle.handover)} from the checkout")
+        handover.copy_in(switch.home, switch.cycle.handover)
+
+
+def take_out(switch: Switch) -> None:
+    if aside := handover.take_out(switch.home, switch.cycle):
+        switch.note_displaced(aside)
+
+
+def save(switch: Switch) -> None:
+    if switch.cycle.migrate and (users := processes.others_using(switch.stores.values())):
+        raise LychdError(
+            f"Another process has the data open, so it cannot be migrated: {', '.join(users)}.",
+            "Stop that process first.",
+        )
+    if switch.cycle.kind != "rollback" and not switch.save_point.exists():
+        if switch.stores:
+            switch.tell("taking the Save Point")
+        switch.save_point.take(switch.stores)
+
+
+def migrate(switch: Switch) -> None:
+    cycle, body = switch.cycle, switch.new
+    if cycle.kind == "rollback" and cycle.data != "keep":
+        promotions = [switch.journal.cycle(number) for number in cycle.undoes]
+        _go_back(switch, promotions, may_displace=cycle.data == "displace")
+    elif cycle.migrate and body.migrate:
+        saved = survey(switch.save_point.stores)
+        if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
+            persist.gather(body, body.codex)
+            switch.restore(switch.save_point)
+        cycle.after_migration = "unknown"
+        switch.tell(f"migrating: {body.migrate}")
+        switch.save()
+        persist.furnish(body, switch.home.data)
+        fault = live.run(body, body.migrate, body.codex.phylactery.timeout)
+        persist.gather(body, body.codex)
+        if fault:
+            summary, _, trace = fault.partition("\n")
+            raise Unfit(f"The migration failed: {summary}.", trace=trace)
+        migrated = survey(switch.stores)
+        cycle.after_migration = migrated.fingerprint
+        cycle.rewrote_data = bool(rewritten(saved, migrated))
+
+
+def unmigrate(switch: Switch) -> None:
+    cycle, before = switch.cycle, switch.home.displaced(switch.cycle.id)
+    if cycle.kind == "rollback":
+        if before.exists():
+            if cycle.launched:
+                _keep(switch, switch.home.displaced(cycle.id, "-again"), report=True)
+            switch.restore(before)
+        cycle.way_back = None
+    elif cycle.launched:
+        _go_back(switch, [cycle], may_displace=True)
+    elif cycle.after_migration:  # the body never ran, so nothing was acknowledged
+        switch.tell("swapping the Save Point in")
+        _keep(switch, before, report=False)
+        switch.restore(switch.save_point)
+        cycle.way_back = "save-point"
+
+
+def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
+    if not snapshot.exists():
+        snapshot.take(switch.stores, salvage=True)
+    if report:
+        switch.note_displaced(snapshot)
+
+
+def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool) -> None:
+    home, before = switch.home, switch.home.displaced(switch.cycle.id)
+    if before.exists():  # a crash cut it short: begin again
+        switch.restore(before)
+    ways = way_back.plan(home, promotions)
+    switch.cycle.way_back = "code"
+    for promotion, way in zip(promotions, ways, strict=True):
+        if way == "code":
+            continue
+        if way == "displace" and not may_displace:
+            raise way_back.would_displace(home, promotion)
+        home.save_point(promotion.id).verify()
+        _keep(switch, before, report=way != "save-point")
+        if way == "downgrade":
+            switch.tell("downgrading the database, after copying it")
+            if fault := way_back.downgrade(home, promotion):
+                if not may_displace:
+                    switch.restore(before)
+                    raise way_back.would_displace(home, promotion, fault)
+                switch.cycle.notes.append(f"The downgrade failed: {fault}")
+                way = "displace"
+        if way != "downgrade":
+            switch.tell("swapping the Save Point in")
+            switch.restore(home.save_point(promotion.id))
+        switch.cycle.way_back = max(way, switch.cycle.way_back, key=list(WAYS_BACK).index)
