@@ -44,6 +44,7 @@ class Body:
         }
         told = places | {
             "LYCHD_GENERATION": str(self.generation.number),
+            "LYCHD_ASK": str(self.home.ask),
             "PATH": f"{env / 'bin'}{os.pathsep}{path}",
             "VIRTUAL_ENV": str(env),
             "PYTHONUNBUFFERED": "1",

@@ -53,6 +53,11 @@ class Home:
         """Locks, and the bell that wakes the Reactor."""
         return self.root / "run"
 
+    @property
+    def ask(self) -> Path:
+        """The body creates this file to ask for a cycle. It may write to the file's folder."""
+        return self.root / "asks" / "cycle"
+
     def codex(self) -> Codex:
         return codex.parse(codex.read_text(self.codex_file), self.codex_file)
 

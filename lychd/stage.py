@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from shlex import quote
 
-from lychd import persist
+from lychd import persist, sandbox
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd_base import files
 from lychd_snapshots.copying import copy
 from lychd_snapshots.survey import Survey, survey
-from lychd_tomb import bubblewrap, returns
+from lychd_tomb import returns
 from lychd_tomb.job import OUTBOX, Ended, Job, Mount, visible
 from lychd_tomb.watch import watching
+
+_UNHEARD = {"LYCHD_ASK": "/tmp/ask"}  # unapproved code asks for a cycle in vain
 
 
 def private_paths(body: Body) -> list[Path]:
@@ -116,7 +118,7 @@ class Stage:
             folder,
             timeout or body.codex.tomb.timeout,
             mounts,
-            body.variables(env) | body.codex.tomb.env | dict(variables or {}),
+            body.variables(env) | _UNHEARD | body.codex.tomb.env | dict(variables or {}),
             body.codex.body.test_services if tests else (),
             private_paths(body),
         )
@@ -124,7 +126,7 @@ class Stage:
         folders = [path for path in self._principal if path.is_dir()]
         inner = [entry for path in folders for entry in path.iterdir() if entry.is_dir()][:1000]
         with watching([*self._principal, *inner]) as was_opened:
-            ended = bubblewrap.run(job)
+            ended = sandbox.run(body.codex, job)
             self.opened |= was_opened() or any(path.exists() for path in absent)
         self._drop_links()
         return ended, out

@@ -9,12 +9,12 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from lychd.cli import homes, looking, mending, merging, running, updating
+from lychd.cli import homes, hosting, looking, mending, merging, running, serving, updating
 from lychd.cli.common import invocation, report_error
 from lychd_base.errors import LychdError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (homes, running, updating, looking, merging, mending):
+for commands in (homes, running, updating, looking, serving, hosting, merging, mending):
     app.add_typer(commands.app)
 
 

@@ -12,10 +12,12 @@ from pydantic import model_validator as rule
 
 from lychd.codex.body import Body
 from lychd.codex.building import Forge, Tomb
+from lychd.codex.hosting import Host, Service
 from lychd.codex.phylactery import Phylactery
 from lychd.codex.smith import Smith
 from lychd.codex.upstream import Extension, Upstream
 from lychd.codex.values import Name, Secret, Table, Text
+from lychd.codex.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
@@ -39,6 +41,9 @@ class Codex(Table):
     smith: Smith = Smith()
     forge: Forge = Forge()
     tomb: Tomb = Tomb()
+    host: Host = Host()
+    services: dict[Name, Service] = {}
+    vessel: Vessel = Vessel()
     extensions: dict[Name, Extension] = {}
     known_failures: dict[str, list[str]] = {}
 
@@ -58,11 +63,11 @@ class Codex(Table):
     def own_secrets(self) -> dict[str, Secret]:
         """The Vessel's, which the body does not get."""
         key = self.smith.model and self.smith.model.key
-        return {"smith.model.key": key} if key else {}
+        return self.vessel.secrets | ({"smith.model.key": key} if key else {})
 
     @property
     def secrets(self) -> dict[str, Secret]:
-        return self.body.secrets | self.own_secrets
+        return self.body.secrets | self.phylactery.secrets | self.own_secrets
 
     @property
     def linked(self) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from lychd.codex.values import Seconds, Table, Text, Variable, place
+from lychd.codex.values import Seconds, Secret, Table, Text, Variable, place
 
 
 def _database(url: str) -> str:
@@ -21,6 +21,10 @@ class Phylactery(Table):
     downgrade: Text | None = None
     also: list[Annotated[Text, AfterValidator(place)]] = []
     timeout: Seconds = 3600
+
+    @property
+    def secrets(self) -> dict[str, Secret]:
+        return {}
 
     @property
     def database(self) -> str | None:

@@ -26,7 +26,8 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
     if os.geteuid() == 0:
         line += ["--cap-drop", "CAP_SYS_ADMIN"]
     line += ["--ro-bind-try", cache.root(), cache.root(), "--tmpfs", home.root]
-    for path in (home.data, home.crypt / "core", home.crypt / "extensions"):
+    home.ask.parent.mkdir(exist_ok=True)
+    for path in (home.data, home.ask.parent, home.crypt / "core", home.crypt / "extensions"):
         line += ["--bind", path, path]
     for path in (generation.src, generation.extensions):
         line += ["--bind", path, path]

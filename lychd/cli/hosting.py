@@ -1,0 +1,5 @@
+"""Commands that hand the body to systemd."""
+
+import typer
+
+app = typer.Typer()

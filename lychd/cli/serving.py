@@ -1,0 +1,5 @@
+"""The command of the resident Vessel."""
+
+import typer
+
+app = typer.Typer()
