@@ -50,6 +50,8 @@ def measure(case, root):
     check = shlex.join(["python", "-c", probe])
     mend = ["mend", folder, "--old", old, "--new", new, "--check", check, "--json"]
     done = subprocess.run([sys.executable, "-m", "lychd", *mend], capture_output=True, text=True)
+    if not done.stdout:
+        sys.exit(f"{case['id']}: {done.stderr}")
     seconds, report = time.perf_counter() - began, json.loads(done.stdout)
     (root / "report.json").write_text(done.stdout)
     works, claimed = passes(probe, new, folder), done.returncode == 0

@@ -112,7 +112,7 @@ class _Rewriter(cst.CSTTransformer):
             )
             lines = [node.with_changes(body=[first]), *(cst.SimpleStatementLine([r]) for r in rest)]
         lines = [*map(cst.parse_statement, before), *lines, *map(cst.parse_statement, after)]
-        return cst.FlattenSentinel(lines)
+        return cst.FlattenSentinel(lines) if lines[1:] else lines[0]  # an `elif` must stay one
 
     def _imports(self, original: Any, node: Any) -> Any:
         star = isinstance(original.names, cst.ImportStar)
