@@ -112,9 +112,11 @@ DECLINED = {
     "a deleted keyword": (PY, "deleted", "dict(a=1, b=2)|", "dict(a=1)|", "dict(a=1, c=2)|"),
     "two actions": (PY, "same place", "x = 1|", "x = 1|print(1)|", "x = 1|exit()|"),
     "two positions": (PY, "same place", "print(1)|", "print(1, 'a')|", "print(1, 'b')|"),
-    "a wrapped call": (PY, "same code", "x = min(1)|", "x = abs(min(1))|", "x = min(1, 'a')|"),
-    "one name, two bodies": (PY, "versions of `f`", "x = 1|", "x = 1|def f():|    a = 1|",
+    "a wrapped call": (PY, "replaced", "x = min(1)|", "x = abs(min(1))|", "x = min(1, 'a')|"),
+    "one name, two bodies": (PY, "`f` twice", "x = 1|", "x = 1|def f():|    a = 1|",
         "def f():|    b = 2|x = 1|"),
+    "one name, two signatures": (PY, "versions of `f`", "x = 1|", "x = 1|def f(a): ...|",
+        "x = 1|def f(b): ...|"),
     "one key, two values": (PY, "different values", "D = {'a': 1}|", "D = {'k': 1, 'a': 1}|",
         "D = {'a': 1, 'k': 2}|"),
     "one setting, two values": (PY, "`K` twice", "a = 1|b = 1|", "K = 1|a = 1|b = 1|",
@@ -216,7 +218,7 @@ def test_dropped_lines_say_why():
 def test_a_dropped_line_is_found_though_its_text_is_elsewhere():
     base, ours, theirs = texts("a|b|", "a|check()|b|", "a|b|check()|")
     assert dropped_lines(base, ours, theirs, ours) == [
-        Dropped("theirs", "check()", "the result does not have it")
+        Dropped("theirs", "check()", "the result has it only at another place")
     ]
 
 

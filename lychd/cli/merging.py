@@ -1,5 +1,6 @@
 """The Smith's merge for one file."""
 
+import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -60,13 +61,19 @@ def merge(
     """Merge two versions of one file; exit 1 if a conflict is left."""
     from lychd.smith import merge as engine
 
+    gc.disable()  # one short job: scanning a large file's syntax trees would only cost time
     if output and output.exists() and not output.is_file():
         raise LychdError(f"{output} is not a plain file.", "Choose another --output.")
     name = path or str(ours)
     texts = [_read(file) for file in (base, ours, theirs)]
     merged = engine.merge(texts[0], texts[1], texts[2], name)
     content = merged.text.encode(errors="surrogateescape")
-    if output and not (merged.conflicts and "\0" in merged.text):  # markers would ruin a binary
+    if merged.conflicts and b"\0" in content:  # markers would ruin it
+        raise LychdError(
+            f"Both sides changed {name}, which is binary (or UTF-16). Nothing was written.",
+            "Keep one side's file.",
+        )
+    if output:
         _write(output, content)
     if json:
         report({key: value for key, value in asdict(merged).items() if key != "pieces"}, [])

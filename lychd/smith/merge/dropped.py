@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from lychd.smith.merge import versions
-from lychd.smith.merge.diff import edits, lines
+from lychd.smith.merge.diff import edits, lines, regions
 from lychd.smith.merge.framing import BOM
 from lychd.smith.merge.records import Dropped
 
@@ -25,9 +25,12 @@ def _lost(
     result: list[str],
 ) -> list[Dropped]:  # fmt: skip
     in_base, in_own, in_other, in_result = map(Counter, (base, own, other, result))
-    written = [line for edit in edits(base, own) for line in own[edit.first : edit.last]]
+    changes = edits(base, own)
+    written = [line for edit in changes for line in own[edit.first : edit.last]]
     # The same text elsewhere in the result must not hide a loss, so its place counts too.
-    unplaced = Counter(line for edit in edits(own, result) for line in own[edit.start : edit.end])
+    unplaced: Counter[str] = Counter()
+    for at in regions(len(base), changes, edits(base, result), touching=True):
+        unplaced.update(Counter(own[at.ours]) - Counter(result[at.theirs]))
     missing: Counter[str] = Counter()
     for line, count in Counter(written).items():
         expected = max(count, in_own[line] + in_other[line] - in_base[line])
@@ -47,7 +50,8 @@ def _explainer(
     def squeezed(text: str) -> str:
         return re.sub(r"[\s,()\\]", "", text).replace("'", '"')
 
-    known = set(own)
+    known, present = set(own), set(result)
+    restyled = {squeezed(line) for line in set(base) - known}
     fresh = [line for line in result if line not in known]
     layouts = {squeezed(line) for line in fresh}
     numbered = {versions.blanked(line): line for line in set(fresh) & set(other) - set(base)}
@@ -55,6 +59,8 @@ def _explainer(
     words = set(re.findall(r"\w+", "\n".join(fresh)))
 
     def why(line: str) -> str:
+        if line in present:
+            return "the result has it only at another place"
         if squeezed(line) in layouts:
             return "the result has it in another layout"
         if versions.is_raised(line, numbered.get(versions.blanked(line), "")):
@@ -62,6 +68,8 @@ def _explainer(
         own_words = set(re.findall(r"\w+", line))
         if own_words - old_words <= words and 2 * len(own_words & words) >= len(own_words):
             return "merged with the other side's edit of this line"
+        if squeezed(line) in restyled:
+            return "an old line in a new layout or depth, which the result does not have"
         return "the result does not have it"
 
     return why

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from lychd.smith.merge import requirements
 from lychd.smith.merge.kinds import kind_of
@@ -31,6 +32,7 @@ def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
     return requirements.repeated(ours, theirs, result) if kind == "requirements" else ""
 
 
+@lru_cache(maxsize=3)  # the result and both sides; each is asked for more than once
 def compiled(text: str) -> ast.Module | SyntaxError:
     """The syntax tree, or why there is none."""
     source = text.encode(errors="surrogateescape")  # as bytes, so that a coding line counts

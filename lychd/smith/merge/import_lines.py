@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lychd.smith.merge import parts
 from lychd.smith.merge.parts import Element
-from lychd.smith.merge.statements import Statement
+from lychd.smith.merge.statements import Statement, flat_python
 from lychd.smith.merge.tokens import PYTHON
 
 Run = Sequence[Statement]
@@ -24,6 +24,10 @@ def names(run: Run) -> list[Name]:
             listing = " ".join(head[at + 1 :]).split(",")
             found += [("".join(head[1:at]), name.strip()) for name in listing if name.strip()]
     return found
+
+
+def names_in(text: str) -> list[Name]:
+    return names(flat_python("".join(one for one in PYTHON.logical_lines(text) if "import" in one)))
 
 
 def _listing(statement: Statement) -> tuple[str, parts.Part, str]:

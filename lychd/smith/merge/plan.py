@@ -10,6 +10,7 @@ from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.sides import Side, T
 
 Commute = Callable[[Sequence[T], Sequence[T]], bool]
+_DELETED = "one side deleted or replaced what the other changed"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class _Planner(Generic[T]):
             left = [side.now[old] for side in (mine, yours) if old in side.now]
             if any(item.form != old.form for item in left):
                 if len(left) == 1:
-                    raise Unsure("one side deleted what the other changed")
+                    raise Unsure(_DELETED)
                 self.methods.add("moved code")
             self.crossed |= any(
                 old in side.now and old not in side.in_place for side in (mine, yours)
@@ -87,7 +88,7 @@ class _Planner(Generic[T]):
         for new, cut in ((new_ours, cuts[1]), (new_theirs, cuts[0])):
             # Only a definition is surely not a new version of what stood in its place.
             if cut and not shared and not all(item.unique and item.sort for item in new):
-                raise Unsure("one side deleted what the other changed")
+                raise Unsure(_DELETED)
         return [kept for step in merged if (kept := self._traced(step))]
 
     def _interleave(self, ours: list[T], theirs: list[T], replacing: bool) -> list[Kept[T]]:

@@ -9,8 +9,7 @@ from keyword import iskeyword
 from typing import NamedTuple
 
 from lychd.smith.merge.diff import edits, lines
-from lychd.smith.merge.import_lines import names
-from lychd.smith.merge.statements import flat_python
+from lychd.smith.merge.import_lines import names_in
 from lychd.smith.merge.tokens import PYTHON, is_string
 
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -104,7 +103,7 @@ def _is_foreign(base: str, name: str) -> bool:
     """Taking `sha256` for `md5`, or one library for another, is no rename."""
     return any(
         imported == name and (not module or module.partition(".")[0] in sys.stdlib_module_names)
-        for module, imported in names(flat_python(base))
+        for module, imported in names_in(base)
     )
 
 

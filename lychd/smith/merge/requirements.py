@@ -11,7 +11,8 @@ from lychd.smith.merge.statements import Statement, flat
 from lychd.smith.merge.tokens import TOML
 
 _ENTRY = re.compile(r"[ \t]*(?:#.*)?\r?\n|(?:.*\\\r?\n)*.*\n(?:[ \t]+#.*\n)*")
-_HASHES = re.compile(r"(?:[\s\\]+--hash[= ]\S+)+")
+# Tried only where white space begins: a long run of it would else cost its square.
+_HASHES = re.compile(r"(?<![\s\\])(?:[\s\\]++--hash[= ]\S+)+")
 
 
 class Requirements(Blocks):
@@ -44,7 +45,7 @@ class Requirements(Blocks):
 
 def _parted(code: str) -> tuple[str, str, str]:
     """The requirement, its hashes, and its comments with the line end."""
-    found = re.fullmatch(rf"(?s)(.*?)({_HASHES.pattern}|)(\s+#.*|\s*)", code)
+    found = re.fullmatch(rf"(?s)(.*?)(?<!\s)({_HASHES.pattern}|)(\s++#.*|\s*+)", code)
     assert found
     return found[1], found[2], found[3]
 

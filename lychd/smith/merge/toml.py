@@ -28,9 +28,10 @@ class Toml(Blocks):
                 comments.append(entry)
                 continue
             words = [token.strip("'\"") for token in entry.head if token[:1] != "#"]
-            if words[0] == "[":
-                entry.key, entry.sort, entry.unique = "".join(words), "table", words[1] != "["
-                entry.key *= entry.unique  # the tables of an array share their name
+            if words[:1] == ["["]:
+                entry.sort, entry.unique = "table", words[1:2] != ["["]
+                # The tables of an array share their name, so it is no key.
+                entry.key = "".join(words) if entry.unique else ""
                 top += [*comments, entry]
                 table = entry.body
             else:
