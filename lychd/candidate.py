@@ -10,7 +10,7 @@ from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import Unfit
-from lychd_crypt import resolving
+from lychd_crypt import resolving, vcs
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
 
@@ -106,7 +106,9 @@ def _describe(dream: Dream, repo: Repository, *, by_hand: bool) -> None:
             record.fate, record.conflicts = "conflict", result.conflicts
         elif result:
             record.fate = "new" if change.commit in unpromoted else "kept"
-        record.repaired = sorted(had.get(record.id, set()) - {*record.conflicts})
+        if gone := had.get(record.id, set()) - {*record.conflicts}:  # some were only inherited
+            own = dream.git("show", "--format=", "--name-only", "--no-renames", "-z", change.commit)
+            record.repaired = sorted(gone.intersection(vcs.names(own)))
         repo.changes.append(record)
     for change in after.values():
         repo.changes.append(LocalChange(id=change.id[:12], subject=change.subject, fate="new"))

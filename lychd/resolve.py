@@ -38,7 +38,7 @@ class _Fix(Update):
         tip = resolving.take_edits(dream, self.committer)
         for after in dream.changes(tip, repo.target) if before else ():
             if before and after.id == before.id and after.conflicts != before.conflicts:
-                self.cycle.repairs += remembered.by_hand(name, dream, before, after)
+                self.cycle.repairs += remembered.by_hand(self, name, before, after)
                 candidate.move_to(self, name, tip)
                 if self.codex.smith.attempts:
                     Resolver(self, name).run()

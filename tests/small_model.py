@@ -20,7 +20,8 @@ def serving():
     weights = cache.once("tests/small-model", convert) / "model.gguf"
     port = free_port()
     argv = [programs / "bin/llama-server", "-m", weights, "--host", "127.0.0.1", "--port", port]
-    argv += ["--ctx-size", 8192, "--parallel", 1, "--threads", 1, "--n-predict", 200, "--seed", 1]
+    # It tends to ramble until its context is full.
+    argv += ["--ctx-size", 2048, "--parallel", 1, "--threads", 1, "--seed", 1]
     quiet = subprocess.DEVNULL
     with subprocess.Popen([*map(str, argv)], stdout=quiet, stderr=quiet) as server:
         try:

@@ -20,8 +20,10 @@ def demo(*command, **options):
     done = subprocess.run([*command, "demo", "--json"], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["acts"] == [
-        {"outcome": outcome, "served": SERVED}
-        for outcome in ("promoted", "rejected", "rolled-back")
+        {"outcome": "promoted", "served": SERVED, "repaired": []},
+        {"outcome": "promoted", "served": SERVED, "repaired": ["notes/store.py", "wordcount.py"]},
+        {"outcome": "rejected", "served": SERVED, "repaired": []},
+        {"outcome": "rolled-back", "served": SERVED, "repaired": []},
     ]
     return done.stderr
 

@@ -34,7 +34,10 @@ def test_each_conflict_is_resolved_in_its_own_commit_and_shown_before_consent(sh
 
     review = shop.text("evolve", code=3)
 
-    assert "kept: Use csv (repaired in shop.py)" in review and "the Smith repaired it" in review
+    assert (
+        "Use csv (repaired in shop.py)\n  new: Explain\n" in review
+        and "the Smith repaired it" in review
+    )
     assert "DROPPED from local: from pathlib import Path, PurePath" in review
     assert "DROPPED from upstream: from pathlib import Path, PosixPath" in review
     assert "import html" not in (shop.local / "shop.py").read_text()
@@ -122,7 +125,7 @@ def test_the_rules_go_on_after_a_fix_by_hand_which_is_then_remembered(shop):
     assert '+GREETING = "hi and howdy"' in shop.lychd("show")["diff"]
 
     shop.lychd("deny")
-    shop.release()
+    shop.release({"shop.py": ('"hi"', '"hey"')})  # which makes it another conflict
     assert "conflicts with upstream" in shop.rejection()["reason"]
 
 

@@ -88,6 +88,7 @@ def test_an_extension_is_repaired_without_its_tests_or_any_secret(shop, endpoint
     typed = f'import shop\n\nSENDER = "{SECRET}"\nAPI_KEY = "typed-into-the-code"\n'
     break_the_tax(shop, TAX.replace("import shop\n", typed))
     use(shop, endpoint.url, "anthropic", attempts=6, candidates=1)
+    shop.env |= dict.fromkeys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"], "for-other-service")
     endpoint.script = [
         edit("    assert tax.taxed(100) == 2\n", "    pass\n", "test_tax.py"),
         edit("import shop\n", "import shop, pytest\npytest.skip(allow_module_level=True)\n"),
@@ -109,7 +110,8 @@ def test_an_extension_is_repaired_without_its_tests_or_any_secret(shop, endpoint
     assert "assert 20.0 == 2" in question["failing_output"]["test_tax.py::test_tax"]
     assert "+    return cents / 10\n" in question["upstream_diff"]
     assert not any(word in sent for word in (SECRET, "typed-into", KEY, "apple"))
-    assert endpoint.headers[0]["X-Api-Key"] == KEY and KEY not in shop.text("show")
+    assert KEY in str(endpoint.headers[0]) and "other-service" not in str(endpoint.headers[0])
+    assert KEY not in shop.text("show")
     assert (
         shop.python("import tax; print(tax.taxed(100), tax.API_KEY)") == "2.0 typed-into-the-code"
     )
@@ -178,7 +180,7 @@ def test_an_approved_resolution_is_not_asked_for_again(shop, endpoint):
 
 @pytest.mark.slow
 def test_a_conflict_in_a_test_is_never_put_to_the_model(shop, endpoint):
-    commit(shop.local, "Stricter", {"tests/test_shop.py": ("2.5", "2.50")})
+    commit(shop.local, "Stricter", {"tests/test_shop.py": ("2.5", "5 / 2")})
     shop.release({"shop.py": ("/ 100", "/ 10"), "tests/test_shop.py": ("2.5", "25")})
     use(shop, endpoint.url)
 

@@ -21,15 +21,6 @@ class Entry:
         return self.mode.startswith("100")
 
 
-@dataclass(frozen=True)
-class Sides:
-    """The three trees between which a path is in conflict."""
-
-    base: str
-    upstream: str  # with the local changes that come before this one
-    local: str
-
-
 def entry(dream: Dream, tree: str, path: str) -> Entry | None:
     if tree == NOTHING:
         return None
@@ -55,8 +46,11 @@ def paths(dream: Dream, tree: str) -> list[str]:
     return vcs.names(dream.git("ls-tree", "-r", "-z", "--name-only", tree))
 
 
-def sides(dream: Dream, commit: str, path: str) -> Sides | None:
-    """None where more than two sides differ, as they can in a rebased merge."""
+def sides(dream: Dream, commit: str, path: str) -> list[Entry | None]:
+    """Of a conflict: the base, upstream with the earlier local changes, and this change.
+
+    Empty where more than two sides differ, as they can in a rebased merge.
+    """
     header = dream.git("cat-file", "commit", commit).out.partition("\n\n")[0].split("\n")
     # jj keeps a conflict as a sum of trees: side, less base, plus side, and so on.
     terms = next(line for line in header if line.startswith("jj:trees ")).split()[1:]
@@ -68,10 +62,10 @@ def sides(dream: Dream, commit: str, path: str) -> Sides | None:
         else:
             bases.append(base)
     if len(bases) != 1:
-        return None
+        return []
     parent = entry(dream, f"{commit}^", path)
     added.sort(key=lambda tree: entries[tree] != parent)
-    return Sides(bases[0], *added)
+    return [entries[tree] for tree in (*bases, *added)]
 
 
 def added_lines(dream: Dream, old: str, new: str, glob: str) -> dict[str, set[int]]:

@@ -1,4 +1,4 @@
-"""`lychd demo`: three real updates of a small daemon. Each claim is checked before it is made."""
+"""`lychd demo`: four real updates of a small daemon. Each claim is checked before it is made."""
 
 import json
 import shutil
@@ -24,6 +24,15 @@ from lychd_crypt import vcs
 
 FILES = Path(__file__).parent / "files"
 NOTES = ["buy milk", "water the ferns", "back up the server"]
+_INSERT = '    query("INSERT'
+_GUARDED_INSERT = f"    with suppress(sqlite3.IntegrityError):\n    {_INSERT}"
+_TRANSACTION = """@contextmanager
+def transaction():
+    with closing(sqlite3.connect("notes.db")) as database, database:
+        yield database
+
+
+"""
 
 
 class Story:
@@ -61,7 +70,8 @@ class Story:
         if outcome.name != expected or served != {"title": "My notes", "notes": NOTES}:
             raise LychdError(f"The demo expected {expected}, and got {outcome.name} and {served}.")
         self.narrate(f"  The daemon answers: {json.dumps(served)}")
-        self.acts.append({"outcome": outcome.name, "served": served})
+        repairs = [repair.file for repair in outcome.cycle.repairs] if outcome.cycle else []
+        self.acts.append({"outcome": outcome.name, "served": served, "repaired": repairs})
 
     def set_the_scene(self) -> Vessel:
         self.narrate("You host a note server. You patched it, and wrote an extension for it.")
@@ -70,6 +80,9 @@ class Story:
         vcs.git("clone", "--quiet", self.upstream, self.checkout)
         _edit(self.checkout / "notes/store.py", "text.strip()", '" ".join(text.split())')
         _commit(self.checkout, "Squeeze the spaces in a note")
+        _edit(self.checkout / "notes/store.py", "import closing", "import closing, suppress")
+        _edit(self.checkout / "notes/store.py", _INSERT, _GUARDED_INSERT)
+        _commit(self.checkout, "Ignore a note that the database refuses")
         _edit(self.checkout / "notes/__main__.py", '"Notes"', '"My notes"')
         (self.checkout / ".env").write_text("SESSION_SECRET=c2VjcmV0cw==\n")
         self.codex.write_text(
@@ -90,27 +103,46 @@ class Story:
         self.narrate("", "1. Upstream releases v1.1.0, with a migration.", "$ lychd evolve")
         _edit(self.upstream / "notes/store.py", "ORDER BY id", "ORDER BY pinned DESC, id")
         self.release("v1.1.0", "Put pinned notes first")
-        if waiting := evolve(vessel).cycle:
-            self.narrate(
-                *(f"  {line}" for line in "\n".join(views.review(waiting)).split("\n") if line)
-            )
-        self.narrate("$ lychd approve")
+        self.review_and_approve(vessel, repaired=[])
+        self.narrate(f"  Your patches were carried over, and all {len(NOTES)} notes are there.")
+
+    def a_release_that_needs_the_smith(self, vessel: Vessel) -> None:
+        self.narrate(
+            "",
+            "2. v1.2.0 conflicts with a patch, and renames a function that your extension uses.",
+            "$ lychd evolve",
+        )
+        store = self.upstream / "notes/store.py"
+        _edit(store, "import closing", "import closing, contextmanager")
+        _edit(store, "def query", _TRANSACTION + "def query")
+        _edit(store, "def words", "def split_words")
+        _edit(self.upstream / "tests/test_store.py", "store.words", "store.split_words")
+        self.release("v1.2.0", "Offer transactions, and call words() what it does")
+        self.review_and_approve(vessel, repaired=["notes/store.py", "wordcount.py"])
+        self.narrate("  The Smith repaired the conflict and the extension, with no model.")
+
+    def review_and_approve(self, vessel: Vessel, repaired: list[str]) -> None:
+        waiting = evolve(vessel).cycle
+        assert waiting
+        review = "\n".join(views.review(waiting)).split("\n")
+        self.narrate(*(f"  {line}" for line in review if line), "$ lychd approve")
+        if (found := [repair.file for repair in waiting.repairs]) != repaired:
+            raise LychdError(f"The demo expected repairs of {repaired}, and got {found}.")
         self.conclude(vessel, approve(vessel), "promoted")
-        self.narrate(f"  Your two patches were carried over, and all {len(NOTES)} notes are there.")
 
     def a_release_that_breaks_the_extension(self, vessel: Vessel) -> None:
         self.narrate(
-            "", "2. v1.2.0 passes its own tests, and breaks your extension.", "$ lychd evolve"
+            "", "3. v1.3.0 passes its own tests, and breaks your extension.", "$ lychd evolve"
         )
         _edit(self.upstream / "notes/store.py", "return text.split()", "return set(text.split())")
-        self.release("v1.2.0", "Give each word once")
+        self.release("v1.3.0", "Give each word once")
         self.conclude(vessel, evolve(vessel), "rejected")
 
     def a_release_that_fails_only_live(self, vessel: Vessel) -> None:
-        self.narrate("", "3. v1.3.0 passes every check, and chokes on your real .env.")
+        self.narrate("", "4. v1.4.0 passes every check, and chokes on your real .env.")
         _edit(self.upstream / "notes/store.py", "return set(text.split())", "return text.split()")
         _edit(self.upstream / "notes/__main__.py", 'split("=", 1)', 'split("=")')
-        self.release("v1.3.0", "Give every word again, and simplify the settings")
+        self.release("v1.4.0", "Give every word again, and simplify the settings")
         self.narrate("$ lychd evolve; lychd approve")
         evolve(vessel)
         self.conclude(vessel, approve(vessel), "rolled-back")
@@ -121,6 +153,7 @@ def tell_the_story() -> list[dict[str, object]]:
     try:
         vessel = story.set_the_scene()
         story.a_release_with_a_migration(vessel)
+        story.a_release_that_needs_the_smith(vessel)
         story.a_release_that_breaks_the_extension(vessel)
         story.a_release_that_fails_only_live(vessel)
         story.narrate("", f"Done in {time.monotonic() - story.began:.0f} s.")

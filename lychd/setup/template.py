@@ -38,6 +38,13 @@ _KEYS = {
     ],
     "forge": [("python", '"3.12"', "default: the one in use, while the daemon accepts it")],
     "tomb.files": [('".env"', '"DEBUG=0"', "secret-free stand-ins for the sandbox")],
+    "smith": [("attempts", "3", "rounds of repair in one update; 0 for none")],
+    "smith.model": [
+        ("url", '"http://127.0.0.1:8080/v1"', "a model, for what the rules cannot repair"),
+        ("name", '"my-model"', "as that endpoint calls it"),
+        ("api", '"openai"', 'or "anthropic"'),
+        ("key", '{ env = "MODEL_KEY" }', 'or { file = "PATH" }'),
+    ],
     "consent": [
         ("preauthorize", '["docs", "tests"]', 'promoted unasked; also "patch", with patch_paths'),
         ("expires", "2030-01-01", "the last day on which that holds"),
@@ -45,12 +52,14 @@ _KEYS = {
     ],
 }
 
+_OFF_UNLESS_GIVEN = {"smith.model"}
+
 
 def render(settings: Settings) -> str:
     """Every common key: as detected, or as a commented example."""
     lines = ["# The Codex: how LychD builds, checks and runs this daemon.", "format = 1"]
     for table, keys in _KEYS.items():
-        lines += ["", f"[{table}]"]
+        lines += ["", f"# [{table}]" if table in _OFF_UNLESS_GIVEN else f"[{table}]"]
         for key, example, meaning in keys:
             value = settings.get(table, {}).get(key)
             if isinstance(value, dict):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
 
+from lychd.candidate import Update
 from lychd.records import Repair
 from lychd_crypt import trees
 from lychd_crypt.dream import Change, Dream
@@ -51,34 +52,40 @@ class Conflict:
         )
 
 
-def readings(repository: str, dream: Dream, change: Change, path: str) -> Iterator[Conflict]:
+def readings(update: Update, name: str, change: Change, path: str) -> Iterator[Conflict]:
     """The conflict where it is; then as it would be if a side has moved the file."""
+    dream, repo = update.vessel.home.dream(name), update.cycle.repositories[name]
     if not (sides := trees.sides(dream, change.commit, path)):
         raise Declined("it has more than two sides")
-    base, upstream, local = (
-        trees.entry(dream, tree, path) for tree in (sides.base, sides.upstream, sides.local)
-    )
-    if not all(one.is_file for one in (base, upstream, local) if one):
+    base, upstream, local = sides
+    if not all(one.is_file for one in sides if one):
         raise Declined("it is not a plain file on every side")
     if upstream and local:
-        yield Conflict(repository, dream, change, path, (base, upstream, local))
-    for mover, other in ((sides.upstream, sides.local), (sides.local, sides.upstream)):
-        stayed, stub = (trees.entry(dream, tree, path) for tree in (other, mover))
-        if not (base and stayed and (moved := Moves(dream, sides.base, mover).file(path))):
-            continue
-        new, evidence = moved
-        there = trees.entry(dream, mover, new)
-        is_free = trees.entry(dream, other, new) == trees.entry(dream, sides.base, new)
-        if there and there.is_file and is_free:
-            pair = (there, stayed) if mover == sides.upstream else (stayed, there)
-            yield Conflict(
-                repository, dream, change, new, (base, *pair), ((path, stub),), (evidence,)
-            )
-            return
+        yield Conflict(name, dream, change, path, (base, upstream, local))
+
+    # jj's own three trees have all else merged already, so moves show only in the real commits.
+    originals = (one.commit for one in dream.changes(repo.frozen, repo.base) if one.id == change.id)
+    for original in originals if base else ():
+        old, onto = f"{original}^", f"{change.commit}^"
+        for moves, mover, other, stub, stayed in (
+            (Moves(dream, repo.base, repo.target), onto, original, upstream, local),
+            (Moves(dream, old, onto), onto, original, upstream, local),  # by an earlier repair
+            (Moves(dream, old, original), original, onto, local, upstream),
+        ):
+            if not (stayed and (moved := moves.file(path))):
+                continue
+            new, evidence = moved
+            there = trees.entry(dream, mover, new)
+            is_free = trees.entry(dream, other, new) == trees.entry(dream, old, new)
+            if there and there.is_file and is_free:
+                pair = (there, stayed) if mover == onto else (stayed, there)
+                yield Conflict(
+                    name, dream, change, new, (base, *pair), ((path, stub),), (evidence,)
+                )
+                return
     if not (upstream and local):
-        raise Declined(
-            f"{'Local' if upstream else 'upstream'} deletes it, and the other changed it"
-        )
+        who = "Local" if upstream else "upstream"
+        raise Declined(f"{who} deletes it, and the other changed it")
 
 
 def diff(old: str, new: str) -> str:

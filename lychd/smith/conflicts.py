@@ -66,8 +66,8 @@ class Resolver:
         return [*reasons.values()]
 
     def _resolve(self, change: Change, path: str) -> tuple[Files, Repair]:
-        dream, left = self.update.vessel.home.dream(self.name), []
-        for conflict in readings(self.name, dream, change, path):
+        left = []
+        for conflict in readings(self.update, self.name, change, path):
             if _is_lock(path):
                 from lychd.smith.relock import relock
 

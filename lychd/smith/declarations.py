@@ -17,7 +17,7 @@ _PROJECT = ("name", "version", "requires-python", "dependencies", "optional-depe
 _UV = (
     "dev-dependencies", "constraint-dependencies", "override-dependencies", "exclude-dependencies",
     "build-constraint-dependencies", "environments", "required-environments", "conflicts",
-    "dependency-groups", "dependency-metadata", "package",
+    "dependency-groups", "package",
 )  # fmt: skip
 _SOURCE = {"workspace", "path", "editable", "package", "marker", "extra", "group"}
 

@@ -23,7 +23,14 @@ from lychd_base.errors import Unfit
 from lychd_crypt import trees
 
 Table = dict[str, Any]
-_SETTINGS = ("resolution", "prerelease", "fork-strategy", "exclude-newer", "exclude-newer-package")
+_SETTINGS = (
+    "resolution",
+    "prerelease",
+    "fork-strategy",
+    "exclude-newer",
+    "exclude-newer-package",
+    "dependency-metadata",
+)
 
 
 def relock(update: Update, conflict: Conflict) -> tuple[str, list[str], list[str]]:
@@ -71,7 +78,6 @@ def _lock(
     root = Project((raw / conflict.path).parent)
     folder = copy_declarations(root, raw, scratch / "copy")
     settings = {key: root.get(f"tool.uv.{key}") for key in _SETTINGS if root.get(f"tool.uv.{key}")}
-    (scratch / "uv.toml").write_text(tomlkit.dumps(settings))
 
     keys = ("name", "version", "resolution-markers")
     nowhere = {"source": {"registry": "https://index.invalid/"}}  # a pin holds for any index
@@ -88,27 +94,27 @@ def _lock(
     home = update.vessel.home
     body = Body(home, home.active(), update.codex)
     packages = packages_for(body, [root.root], home.active().manifest.python)
-    text = _run(packages, folder, scratch / "uv.toml")
+    text = _run(packages, folder, settings, scratch / "uv.toml")
     return re.sub(f'^version = "{re.escape(STAND_IN)}"\n', "", text, flags=re.MULTILINE)
 
 
-def _run(packages: Packages, folder: Path, settings: Path) -> str:
+def _run(packages: Packages, folder: Path, settings: Table, file: Path) -> str:
     """Tell uv what each source release requires, as the Tomb found by building it."""
-    project, told = folder / "pyproject.toml", {}
-    document = tomllib.loads(project.read_text())
-    while wheel := packages.lock(folder, settings):
+    told = {}
+    file.write_text(tomlkit.dumps(settings))
+    while wheel := packages.lock(folder, file):
         if wheel in told:
             raise Unfit(f"uv asks again for a build of {wheel.name}.")
         declared = read_wheel(Project(folder), wheel)
         if any(requirement.url for requirement in declared.requires):
             raise Unfit(f"{declared.name} requires a package at a URL.")
         told[wheel] = declared.name
-        document["tool"]["uv"].setdefault("dependency-metadata", []).append({
+        settings.setdefault("dependency-metadata", []).append({
             "name": declared.name, "version": declared.version,
             "requires-dist": [*map(str, declared.requires)],
             "provides-extra": sorted(declared.extras),
         })  # fmt: skip
-        project.write_text(tomlkit.dumps(document))
+        file.write_text(tomlkit.dumps(settings))
     text = (folder / "uv.lock").read_text()
     for name in told.values():  # the project itself does not say this, so its lock must not
         text = re.sub(

@@ -4,23 +4,24 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from lychd.candidate import Update
 from lychd.journal import Journal
 from lychd.records import BY_HAND, Repair
 from lychd.smith.conflict import Conflict, Declined, readings
 from lychd.smith.merge import Hunk, merge
 from lychd_base.files import digest
 from lychd_crypt import trees
-from lychd_crypt.dream import Change, Dream
+from lychd_crypt.dream import Change
 
 Pieces = list[str | Hunk]
 
 
-def by_hand(repository: str, dream: Dream, before: Change, after: Change) -> Iterator[Repair]:
+def by_hand(update: Update, name: str, before: Change, after: Change) -> Iterator[Repair]:
     """What the Magus did about the conflicts of one change."""
     for path in sorted({*before.conflicts} - {*after.conflicts}):
         with suppress(Declined):
-            conflict = [*readings(repository, dream, before, path)][-1]
-            if (result := trees.read(dream, after.commit, conflict.path)) is not None:
+            conflict = [*readings(update, name, before, path)][-1]
+            if (result := trees.read(conflict.dream, after.commit, conflict.path)) is not None:
                 yield conflict.repair(result, BY_HAND, [], [])
 
 
@@ -47,16 +48,11 @@ def recall(journal: Journal, conflict: Conflict, pieces: Pieces) -> tuple[Pieces
 
 
 def _trusted(journal: Journal, repository: str) -> Iterator[tuple[int, Repair]]:
-    """Newest first. Denying a candidate forgets the resolutions in it."""
-    seen = set()
+    """Newest first, so that a better resolution takes the place of an earlier one."""
     for cycle in journal.cycles():
         for repair in cycle.repairs:
-            if repair.repository != repository or not repair.blobs or repair.blobs[-1] in seen:
-                continue
-            if cycle.state == "denied":
-                seen.add(repair.blobs[-1])
-            elif cycle.consent or repair.method == BY_HAND:
-                seen.add(repair.blobs[-1])
+            is_vouched_for = cycle.consent or repair.method == BY_HAND
+            if repair.repository == repository and repair.blobs and is_vouched_for:
                 yield cycle.id, repair
 
 
