@@ -126,6 +126,14 @@ def table(**rows):
         3,
         "shop.price",
     ),
+    with_a_fallback=(
+        PRICE,
+        "",
+        "try: import shop\nexcept ImportError: import store as shop\n"
+        "def f(n):\n    if n: n = shop.price(n)\nf(1)",
+        4,
+        "shop.price",
+    ),
     in_a_loop=(PRICE, "", "import shop\nfor m in (shop,): m.price", 2, "shop.price"),
     every_branch=(
         PRICE,
@@ -197,6 +205,15 @@ def test_a_break_is_named_with_its_line(tmp_path, row):
     module_getattr=("def __getattr__(name): return abs", USE),
     through_globals=("globals()['pri' + 'ce'] = abs", USE),
     through_star=({"shop/__init__.py": "from .a import *", "shop/a.py": PRICE}, USE),
+    submodule_beside_a_star=(
+        {
+            "shop/__init__.py": "from .a import *\nfrom .tax import price",
+            "shop/a/__init__.py": "from .tax import *",
+            "shop/a/tax.py": "",
+            "shop/tax.py": PRICE,
+        },
+        "import shop\nshop.tax.price",
+    ),
     any_keyword=("def price(n, **more): 0", "import shop\nshop.price(1, tax=2)"),
     decorated=("@(lambda f: lambda n: f(n, 1))\ndef price(n, db): 0", USE),
     class_getattr=("class Cart:\n    def __getattr__(s, n): 0", "import shop\nshop.Cart().total"),
@@ -217,7 +234,8 @@ def test_a_break_is_named_with_its_line(tmp_path, row):
 )
 def test_what_still_works_is_no_break(tmp_path, row):
     new = row[0] if isinstance(row[0], dict) else f"VERSION = 2\n{row[0]}"
-    case = Case(tmp_path, f"VERSION = 1\n{PRICE}{CART}", new, row[1])
+    old = {"shop/__init__.py": f"from . import tax\nVERSION = 1\n{PRICE}{CART}"}
+    case = Case(tmp_path, old | {"shop/tax.py": PRICE}, new, row[1])
     assert case.run(case.old) is not None and case.run(case.new) is not None
     assert case.breaks() == []
 
@@ -245,7 +263,8 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
     ),
     warning=(warns("Use cost() instead."), OTHER, USE, "renamed function", "Use cost()"),
     docstring=(
-        'def price(n):\n    """.. deprecated:: 1\n\n    Use :func:`~shop.cost`."""\n    return n * 3',
+        'def price(n):\n    """.. deprecated:: 1\n\n    Use :func:`~shop.cost`."""\n'
+        "    return n * 3",
         OTHER,
         USE,
         "renamed function",
@@ -312,13 +331,15 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
     override=(
         HOOK,
         HOOK.replace("on_start", "started"),
-        "import shop\nclass A(shop.Base):\n    def on_start(self):\n        return super().on_start(), 1\n"
+        "import shop\nclass A(shop.Base):\n    def on_start(self):\n"
+        "        return super().on_start(), 1\n"
         "A().run()\nprint(A().on_start())",
         "renamed method",
         "same places",
     ),
     raising=(
-        "class A:\n    def error(self, n): return KeyError(n)\n    def fail(self, n): raise self.error(n)",
+        "class A:\n    def error(self, n): return KeyError(n)\n"
+        "    def fail(self, n): raise self.error(n)",
         "class A:\n    def error(self, n): return KeyError(n)",
         "import shop\ntry: shop.A().fail(1)\nexcept KeyError: print('raised')",
         "renamed method",
@@ -327,7 +348,8 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
     patched=(
         PRICE + "def bill(): return price(1)",
         COST + "def bill(): return cost(1)",
-        "import shop\nfrom unittest.mock import patch\nwith patch('shop.price', abs): print(shop.bill())",
+        "import shop\nfrom unittest.mock import patch\n"
+        "with patch('shop.price', abs): print(shop.bill())",
         "renamed function",
         "same body",
     ),
@@ -367,6 +389,56 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
         {"main.py": "from lib import price\nprint(price(1))", "lib.py": "from shop import price"},
         "renamed function",
         "same body",
+    ),
+    in_an_elif=(
+        PRICE,
+        COST,
+        "import shop\nif 0: 0\nelif 1: print(shop.price(2))",
+        "renamed function",
+        "body",
+    ),
+    table_entry=(
+        {
+            "shop/__init__.py": "from . import a\nOLD = {'price': ('a.cost', a.cost)}\n"
+            "def __getattr__(name): return OLD[name][1]",
+            "shop/a.py": COST,
+        },
+        {"shop/a.py": OTHER},
+        USE,
+        "renamed function",
+        "alias of a.cost",
+    ),
+    lazy_table=(
+        {
+            "shop/__init__.py": "import importlib\nLAZY = {'.a': ['price', 'cost']}\n"
+            "def __getattr__(name): return getattr(importlib.import_module(*LAZY, 'shop'), name)",
+            "shop/a.py": PRICE,
+        },
+        {"shop/__init__.py": COST, "shop/a.py": PRICE},
+        USE,
+        "moved name",
+        "lazy re-export",
+    ),
+    built_in=(
+        warns("Use the builtin `abs` instead.", "return n"),
+        "",
+        USE,
+        "renamed function",
+        "`abs`",
+    ),
+    moved_and_rewritten=(
+        "class Cart(dict):\n    def a(self): 0",
+        {"shop/a.py": "class Cart(dict):\n    def b(self): 0"},
+        "from shop import Cart\nprint(Cart(n=1))",
+        "moved class",
+        "base classes",
+    ),
+    module_folded=(
+        {"shop/__init__.py": "", "shop/a.py": PRICE},
+        "def price(k): return k + k + k",
+        "from shop import a\nprint(a.price(1))",
+        "renamed module",
+        "now in shop",
     ),
     formatted=(PRICE, COST, "import shop\nprint(f'é{shop.price(2)}')", "renamed function", "body"),
 )
@@ -437,6 +509,8 @@ def test_a_warning_that_was_caught_is_evidence(tmp_path):
     assert not case.plan(Caught("other.py", 1, "other.price is deprecated, use cost")).files
     made = case.plan(Caught("main.py", 2, "price is deprecated, use cost"))
     assert made.files == {"main.py": USE.replace("price", "cost").encode()}
+    wordy = "The import 'shop.price' is deprecated. Use 'from shop import cost' instead."
+    assert case.plan(Caught("main.py", 2, wordy)).files == made.files
 
 
 def test_the_standard_library_can_be_the_successor(tmp_path):
@@ -446,7 +520,8 @@ def test_the_standard_library_can_be_the_successor(tmp_path):
 
 
 def test_comments_layout_encoding_and_line_ends_stay(tmp_path):
-    text = "# coding: latin-1\nfrom shop import (  # é\n\tCart,\n\tprice,  # why\n)\nx = 'é', Cart( ) .total( )"
+    text = "# coding: latin-1\nfrom shop import (  # é\n\tCart,\n\tprice,  # why\n)\n"
+    text += "x = 'é', Cart( ) .total( )"
     before = text.replace("\n", "\r\n").encode("latin-1")
     made = Case(tmp_path, PRICE + CART, COST + CART_SUM, before).plan()
     after = before.replace(b"price", b"cost as price").replace(b"total", b"sum_up")
@@ -478,7 +553,8 @@ def test_only_local_lines_of_the_core_are_mended(tmp_path):
     upstream = f"import os\nfrom . import util\n{PRICE}{CART}"
     local = (
         "    def twice(self): return self.total(2)\n"
-        "def mine():\n    from .util import price as p\n    return price(1), util.price(2), p(3), os.sep\n"
+        "def mine():\n    from .util import price as p\n"
+        "    return price(1), util.price(2), p(3), os.sep\n"
     )
     theirs = "def stale(): return price(0)\n"
     renamed = upstream.replace("price", "cost").replace("total", "sum_up").replace("import os", "")

@@ -85,6 +85,14 @@ def test_a_warning_made_at_run_time_is_heard_whatever_the_filters(made):
     assert report["outcome"] == "repaired" and "when it ran" in report["edits"][0]["evidence"]
 
 
+def test_a_failed_check_shows_what_a_dynamic_module_lacks(made):
+    made.install("old", f"{COST}price = fee = cost")
+    made.install("new", f"{COST}globals().update()")
+    write(made.plugin, f"{USE}shop.fee(1)\n", "main.py")
+    report = json.loads(made.mend(CHECK, "--json").stdout)
+    assert (report["outcome"], [one["line"] for one in report["breaks"]]) == ("repaired", [2, 3])
+
+
 def test_an_editable_install_in_an_environment_within_the_folder(made):
     core = write(made.root / "core", COST, "shop.py")
     core.chmod(0o700)

@@ -13,6 +13,8 @@ from lychd.smith.mend_check import Check
 from lychd_base import files
 from lychd_base.errors import LychdError
 
+ATTEMPTS = 8  # each failed check may show one more missing name
+
 
 @dataclass(frozen=True)
 class Mended:
@@ -49,10 +51,15 @@ def mend(
         if ended.code or plan.left:
             progress("Running the check with the old environment, for its warnings")
             passed_with_old, caught = check.listen(old)
-            better = api.plan(folder, before, after, caught) if caught and breaks else plan
-            if better.files != plan.files:
-                progress("Running the check with the new environment again")
-                again = check.run(new, better.files)
+            for attempt in range(ATTEMPTS):
+                if ended.code and after.learn(ended.output):
+                    breaks = api.find_breaks(folder, before, after)
+                elif attempt or not caught:
+                    break
+                better, again = api.plan(folder, before, after, caught), ended
+                if better.files != plan.files:
+                    progress("Running the check with the new environment again")
+                    again = check.run(new, better.files)
                 if ended.code or not again.code:
                     plan, ended = better, again
     if ended.code:

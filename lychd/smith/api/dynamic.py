@@ -68,7 +68,7 @@ def served(source: Source, name: str) -> list[Binding] | None:
         if isinstance(statement, ast.If) and (keys := _keys(statement.test, asked, scope)):
             if name in keys:
                 if entry := keys[name]:
-                    return [Binding(entry, scope, value=entry if dotted(entry) else None)]
+                    return [_entry(entry, scope)]
                 branch = ast.copy_location(ast.If(statement.test, statement.body, []), statement)
                 last = statement.body[-1]
                 if isinstance(last, ast.Raise):
@@ -103,14 +103,21 @@ def _keys(test: ast.expr, asked: str, scope: Scope) -> dict[str, ast.expr | None
     return {}
 
 
+def _entry(entry: ast.expr, scope: Scope) -> Binding:
+    """A table may hold the thing itself, alone or beside the words of its warning."""
+    parts = entry.elts if isinstance(entry, ast.Tuple) else [entry]
+    named = [one for one in parts if dotted(one) and "Warning" not in dotted(one)]
+    return Binding(entry, scope, value=named[0] if len(named) == 1 else None)
+
+
 def listed(source: Source, name: str) -> list[Binding]:
     """Where a module whose names cannot be told has this one as a string, as in a lazy table."""
     for node, scope in source.nodes if name.encode() in source.data else ():
         if syntax.string(node) == name:
             holder = source.parents[node]
             if isinstance(holder, ast.Dict) and node in holder.keys:
-                holder = holder.values[holder.keys.index(node)]
-            elif isinstance(holder, ast.Compare):
+                return [_entry(holder.values[holder.keys.index(node)], scope)]
+            if isinstance(holder, ast.Compare):
                 holder = source.parents[holder]
             return [Binding(holder, scope)]
     return []

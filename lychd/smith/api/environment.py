@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from lychd_base.errors import LychdError
@@ -10,13 +10,21 @@ from lychd_base.errors import LychdError
 FILE_LIMIT = 2 << 20
 # An entry of setuptools' `MAPPING`, or the arguments of the `editables` library's `map_module`.
 _MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] *['"](/[^'"\n\0]+)['"]""")
+_MISSED = (
+    re.compile(r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
+    re.compile(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
+)
 
 
-def read_within(path: Path, roots: Sequence[Path]) -> bytes | None:
+def is_within(real: Path, roots: Set[Path]) -> bool:
+    return real in roots or any(parent in roots for parent in real.parents)
+
+
+def read_within(path: Path, roots: Set[Path]) -> bytes | None:
     """A plain file of sane size, unless a link leads it out of the roots, which are resolved."""
     real = Path(os.path.realpath(path))
     try:
-        if any(map(real.is_relative_to, roots)) and real.is_file():
+        if is_within(real, roots) and real.is_file():
             return real.read_bytes() if real.stat().st_size <= FILE_LIMIT else None
     except OSError:
         pass
@@ -35,6 +43,7 @@ class Environment:
         self.roots = [Path(os.path.realpath(root)) for root in roots]
         self.mapped: dict[str, Path] = {}  # by editable finders: a module's path, less `.py`
         self.standard: Path | None = None  # the standard library
+        self.absent: set[str] = set()  # dotted names that a run has shown to be missing
 
     @classmethod
     def of(cls, venv: Path) -> "Environment":
@@ -67,6 +76,15 @@ class Environment:
                     stem = path.removesuffix(".py").removesuffix("/__init__")
                     self.mapped[module] = Path(os.path.realpath(stem))
 
+    def learn(self, output: str) -> bool:
+        """Note the names that a failed run missed, for modules whose source cannot tell."""
+        told = {
+            f"{found['module']}.{found['name']}" for m in _MISSED for found in m.finditer(output)
+        }
+        news = told - self.absent
+        self.absent |= news
+        return bool(news)
+
     @property
     def places(self) -> list[Path]:
         """All that may be read."""
@@ -75,4 +93,4 @@ class Environment:
 
 
 def _text(path: Path) -> str:
-    return os.fsdecode(read_within(path, [Path(os.path.realpath(path.parent))]) or b"")
+    return os.fsdecode(read_within(path, {Path(os.path.realpath(path.parent))}) or b"")

@@ -166,6 +166,8 @@ class Guards:
 
     def _is_flag(self, bindings: list[Binding], depth: int) -> bool:
         """Whether a name holds the answer to such a question."""
+        if any(isinstance(one.node, ast.arg) for one in bindings):
+            return False  # the caller's data, whatever is done to it later
         for one in bindings:
             if one.scope.source not in self.both.sources.values() and not one.value:
                 continue

@@ -10,7 +10,7 @@ from lychd.smith.api.comparison import Comparison
 from lychd.smith.api.modules import Module
 from lychd.smith.api.scopes import Binding
 from lychd.smith.api.syntax import Def
-from lychd.smith.api.things import Class, Instance, Thing
+from lychd.smith.api.things import Class, Instance, Thing, exists
 from lychd.smith.api.uses import Failure
 from lychd.smith.api.world import World
 
@@ -93,6 +93,9 @@ def likeness(both: Comparison, name: str, old: Binding, other: str, new: Binding
         was, now = (set(one.scope.child(one.node).bindings) for one in (old, new))
         if name == other and len(was & now) * 2 > len(was):
             return "the same name and most of the same members"
+        bases = [[syntax.last_name(base) for base in one.bases] for one in (old.node, new.node)]
+        if name == other and bases[0] == bases[1] and set(bases[0]) - {"object"}:
+            return "the same name and base classes"
         shared = _parts(old) & _parts(new)
         if len(shared) > 1 and len(shared) * 3 >= len(was) * 2:
             return "most of the same methods"
@@ -175,6 +178,22 @@ def elsewhere(both: Comparison, name: str, old: Binding) -> Iterator[tuple[Modul
 def _defines(module: Module | None, name: str) -> bool:
     bound = module.source.scope.bindings.get(name, []) if module and module.source else []
     return any(not one.imported for one in bound)
+
+
+def definers(world: World, package: str, name: str) -> Iterator[Module]:
+    for module in islice(world.finder.below(package), MODULES_SEARCHED):
+        if name.encode() in (module.data or b"") and _defines(module, name):
+            yield module
+
+
+def folded_into(both: Comparison, old: Module) -> str:
+    """A module's package, if that has gained names of the module and lacks none of them."""
+    package = old.name.rpartition(".")[0]
+    names = [name for name, _ in members(both.old, old) if not name.startswith("_")]
+    was, now = (
+        [exists(world.imported(package, name)) for name in names] for world in (both.old, both.new)
+    )
+    return package if all(now) and was != now else ""
 
 
 def modules_like(both: Comparison, old: Module) -> list[Module]:

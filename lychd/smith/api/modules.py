@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from lychd.smith.api import syntax
-from lychd.smith.api.environment import Environment, names_in, read_within
+from lychd.smith.api.environment import Environment, is_within, names_in, read_within
 from lychd.smith.api.scopes import Source
 
 Parser = Callable[[str, bool, bytes], Source | None]
@@ -46,7 +46,7 @@ class Finder:
         self, env: Environment, own: Mapping[str, Path], edited: Mapping[Path, bytes], parse: Parser
     ) -> None:
         self.env, self.own, self.edited, self.parse = env, own, edited, parse
-        self.places = [*env.places, *{path.parent for path in own.values()}]
+        self.places = {*env.places, *(path.parent for path in own.values())}
         self.find, self._names = cache(self._find), cache(names_in)
 
     def _find(self, name: str) -> Module | None:
@@ -71,7 +71,7 @@ class Finder:
     def _file(self, stem: Path) -> Path | None:
         choices = [(stem.parent, stem.name)]
         if self._is_folder(stem):
-            if not any(map(Path(os.path.realpath(stem)).is_relative_to, self.places)):
+            if not is_within(Path(os.path.realpath(stem)), self.places):
                 return stem  # a link that leads out: something is there, and stays unread
             choices.insert(0, (stem, "__init__"))
         for folder, base in choices:

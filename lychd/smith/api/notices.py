@@ -21,7 +21,7 @@ _CUE = re.compile(
 _REFUSAL = re.compile(r"\b(not|never|n't|avoid|stop|no longer) *$", re.I)
 _FILLER = re.compile(
     r"to|the|a|an|new|it|this|them|directly|Python|s|built|in|standard|library|function|method|"
-    r"class|module|attribute|property|constant|package|raise|from|as|import|its|into"
+    r"builtin|class|module|attribute|property|constant|package|raise|from|as|import|its|into"
 )
 _NAME = re.compile(r"(?<![\w.])\.?([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)")
 
@@ -79,7 +79,8 @@ def about(world: World, trail: Sequence[Binding], name: str) -> list[str]:
             if syntax.is_warning(mark) and not re.search("arg|param", syntax.last_name(mark)):
                 found.append(text_of(mark))
         if isinstance(node, ast.expr):  # an entry in a table of deprecated names
-            found += [text if " " in text else f"Use {text}" for text in syntax.strings(node)]
+            texts = syntax.strings(node)  # with this name among them, the rest are its fellows
+            found += [t if " " in t else f"Use {t}" for t in texts if name not in texts]
         given = [one.arg for one in syntax.parameters(node)] if isinstance(node, Def) else []
         found += [
             text
@@ -100,8 +101,9 @@ def about_modules(trail: Sequence[Binding]) -> list[str]:
 
 def subject(text: str) -> str:
     """The part that says what is deprecated."""
-    cues = (cue.start() for cue in _CUE.finditer(text) if cue.start())
-    return text[: next(cues, None)]
+    verdict = _DEPRECATES.search(text)  # before it, "import" and "use" are part of the subject
+    cue = _CUE.search(text, verdict.start() if verdict else 1) or verdict
+    return text[: cue and cue.start()]
 
 
 def suggested(text: str) -> list[list[str]]:

@@ -36,9 +36,9 @@ class Source:
             return "?"  # beyond the top package: no module has this name
         return ".".join([*base, *filter(None, [module])])
 
-    @cached_property
+    @property
     def parents(self) -> dict[ast.AST, ast.AST]:
-        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+        return self._walked[1]
 
     def lineage(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Each (child, parent), from the node outwards."""
@@ -48,7 +48,7 @@ class Source:
 
     @property
     def depth(self) -> int:
-        deepest = next(reversed(self.parents), self.tree)  # they were found level by level
+        deepest, _ = self.nodes[-1]  # they were found level by level
         return len([*self.lineage(deepest)])
 
     @cached_property
@@ -60,17 +60,25 @@ class Source:
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         }
 
-    @cached_property
+    @property
     def nodes(self) -> list[tuple[ast.AST, "Scope"]]:
         """Every node, with the scope in which it is evaluated."""
+        return self._walked[0]
+
+    @cached_property
+    def _walked(self) -> tuple[list[tuple[ast.AST, "Scope"]], dict[ast.AST, ast.AST]]:
         found: list[tuple[ast.AST, Scope]] = [(self.tree, self.scope)]
+        parents = {}
         for node, scope in found:
             inner = scope.child(node) if isinstance(node, Scoped) else scope
-            for field, value in ast.iter_fields(node):
-                within = inner if field == "body" or isinstance(node, Comprehension) else scope
-                children = value if isinstance(value, list) else [value]
-                found += [(child, within) for child in children if isinstance(child, ast.AST)]
-        return found
+            for field in node._fields:
+                value = getattr(node, field, None)
+                for child in value if isinstance(value, list) else (value,):
+                    if isinstance(child, ast.AST) and field != "ctx":
+                        inside = field == "body" or isinstance(node, Comprehension)
+                        found.append((child, inner if inside else scope))
+                        parents[child] = node
+        return found, parents
 
 
 class Scope:

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -60,6 +61,7 @@ def candidates(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> 
         search.noticed,
         search.handed_on,
         search.noticed_on_the_module,
+        search.loaded_lazily,
         search.lookalikes,
     ):
         found: dict[object, Successor] = {}
@@ -199,6 +201,9 @@ class _Search:
                     if one.name != self.name:
                         continue
                 return [one]
+        is_quoted = re.search(rf"[`'\"]{name}[`'\"(]", evidence)  # else just a word
+        if is_quoted and hasattr(builtins, name):
+            return [Successor("builtins", name, VALUE, evidence)]
         return []
 
     def handed_on(self) -> Iterator[Successor]:
@@ -212,10 +217,20 @@ class _Search:
                 within = scope.child(node) if isinstance(node, syntax.Def) else scope
                 yield from self._named(target, within, f"it only handed on to {dotted(target)}")
 
+    def loaded_lazily(self) -> Iterator[Successor]:
+        """A package that only listed the name took it from the submodule that defines it."""
+        for binding in self.definitions:
+            if isinstance(binding.node, ast.expr) and not binding.value:
+                for module in lookalikes.definers(self.old, binding.scope.source.name, self.name):
+                    path = f"{module.name}.{self.name}"
+                    yield from self._at(path, f"it was a lazy re-export of {path}")
+
     def lookalikes(self) -> Iterator[Successor]:
         if isinstance(self.was, Module):
             for module in lookalikes.modules_like(self.both, self.was):
                 yield from self._at(module.name, f"{module.name} is new, with the same definitions")
+            if package := lookalikes.folded_into(self.both, self.was):
+                yield from self._at(package, f"all its names are now in {package}")
             return
         for old in self.definitions[:1]:
             if is_member(self.failure):

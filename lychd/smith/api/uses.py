@@ -112,7 +112,7 @@ class Uses:
         if self.new.attribute(now := self.new.evaluate(owner, scope), name) is not MISSING:
             return
         was = self.old.evaluate(owner, scope)
-        if not (self._is_supplied(owner, name, now) or self._only_annotated(was, now)):
+        if not (self._only_annotated(was, now) or self._is_supplied(owner, name, now)):
             worked, full = exists(self.old.attribute(was, name)), f"{name_of(was)}.{name}"
             yield Failure(kind, self.file, node, scope, full, worked, was, now)
 
@@ -127,8 +127,8 @@ class Uses:
         """Whether the folder puts the name there itself."""
         holder = re.escape(dotted(owner)) if isinstance(now, Module) else ""
         sets = rf"{holder}\.{name} *(: [^=\n]+)?=[^=]|(?<!\.)setattr\(.{{1,80}}, *.{name}\b"
-        own = self.both.sources.values()
-        return any(re.search(sets.encode(), source.data) for source in own)
+        own = (source.data for source in self.both.sources.values())
+        return any(name.encode() in data and re.search(sets.encode(), data) for data in own)
 
     def _name(self, node: ast.Name, scope: Scope) -> Iterator[Failure]:
         if self.new.lookup(node.id, scope) == [] and (bound := self.old.lookup(node.id, scope)):

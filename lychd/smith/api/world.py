@@ -66,11 +66,15 @@ class World:
         inner = (f"{module.name}.{name}", "")
         if self.finder.find(inner[0]):
             others = [one for one in found or () if one.imported != (module.name, name)]
-            return others or [Binding(source.tree, source.scope, inner)]
+            # Between `import *` and the submodule, the order of imports decides.
+            is_rebound = others and name in source.scope.bindings
+            return others if is_rebound else [Binding(source.tree, source.scope, inner), *others]
         if found == [] and "__getattr__" in source.scope.bindings:
             found = dynamic.served(source, name)
         if found is None and self.past:
             return dynamic.listed(source, name) or None
+        if found is None and inner[0] in self.finder.env.absent:
+            return []
         return None if not found and name in _OF_EVERY_MODULE else found
 
     def global_name(self, source: Source, name: str) -> list[Binding] | None:
@@ -118,6 +122,7 @@ class World:
         if any(one.imported for one in bindings):  # an optional import, else None
             bindings = [one for one in bindings if getattr(one.value, "value", 0) is not None]
         things = {self._once(one, VALUE, partial(self._bound, one)) for one in bindings}
+        things.discard(MISSING)  # an attempt or a fallback that cannot succeed here
         return thing if len(things) == 1 and exists(thing := things.pop()) else VALUE
 
     def _bound(self, binding: Binding) -> Thing:
