@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from lychd_base.errors import LychdError
 from lychd_crypt import vcs
 
 LYCHD = [sys.executable, "-m", "lychd"]
@@ -14,6 +15,7 @@ BASE, OURS, THEIRS, MERGED = (
     b"# coding: latin-1\r\n# \xe9\r\n__version__ = '%s'\r\nfrom m import %s" % fields
     for fields in ((b"1.0", b"a"), (b"2.0", b"a, b"), (b"1.1", b"a, c"), (b"2.0", b"a, b, c"))
 )
+CLASHING = THEIRS.replace(b"1.1", b"mine")
 
 
 @pytest.fixture
@@ -51,9 +53,11 @@ def test_a_missing_file_is_named(lychd_merge):
 def test_a_binary_file_is_not_overwritten(lychd_merge, tmp_path):
     done = lychd_merge("--output", "ours", sides=(b"\0a", b"\0b", b"\0c"))
     assert (done.returncode, (tmp_path / "ours").read_bytes()) == (1, b"\0b")
+    assert b"binary" in done.stderr
 
 
-def test_as_a_git_merge_driver(tmp_path):
+@pytest.mark.parametrize("theirs", [THEIRS, CLASHING], ids=["merged", "left"])
+def test_as_a_git_merge_driver(tmp_path, theirs):
     def git(*args):
         vcs.git("-c", "user.name=T", "-c", "user.email=t@localhost", *args, cwd=tmp_path)
 
@@ -69,12 +73,19 @@ def test_as_a_git_merge_driver(tmp_path):
     git("branch", "other")
     commit(OURS)
     git("switch", "other")
-    commit(THEIRS)
-    git("merge", "main", "-m", "Merge")
-    assert (tmp_path / "app.py").read_bytes() == MERGED
+    commit(theirs)
+    if theirs == THEIRS:
+        git("merge", "main", "-m", "Merge")
+        assert (tmp_path / "app.py").read_bytes() == MERGED
+        return
+    with pytest.raises(LychdError):
+        git("merge", "main", "-m", "Merge")
+    left = (tmp_path / "app.py").read_bytes()
+    assert b"<<<<<<< ours\r\n__version__ = 'mine'\r\n" in left
+    assert left.endswith(b">>>>>>> theirs\r\nfrom m import a, b, c")
 
 
-@pytest.mark.parametrize("theirs", [THEIRS, THEIRS.replace(b"1.1", b"mine")])
+@pytest.mark.parametrize("theirs", [THEIRS, CLASHING], ids=["merged", "left"])
 def test_as_a_jj_merge_tool(tmp_path, theirs):
     work = tmp_path / "work"
     work.mkdir()

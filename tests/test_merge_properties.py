@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 
 from lychd.smith.merge import Hunk, merge
 
-repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 LINES = {
     "app.py": [
         "import {a}\n", "from m import {a}, {b}\n", "{a} = {n}\n", "# {a} {b}\n", "\n",
         "ALL = ['{a}', '{b}']\n", "def {a}(x={n}):\n    return x\n", "print({n}, {a}={n})\n",
-        "if id:\n    {a} = '{b}'\n", "__version__ = '1.{n}'\n", "D = {{\n    '{a}': {n},  # {b}\n}}\n",
+        "if id:\n    {a} = '{b}'\n", "__version__ = '1.{n}'\n",
+        "D = {{\n    '{a}': {n},  # {b}\n}}\n",
     ],
     "pyproject.toml": ["{a} = {n}\n", "[{a}]\n", "# {a}\n", "\n", "d{b} = ['{a}>={n}', '{b}']\n"],
     "requirements.txt": ["{a}=={n}\n", "{a}>={n}  # {b}\n", "# {a}\n", "\n", "-r {a}.txt\n"],

@@ -37,6 +37,11 @@ class Item:
         """Whether it is part of the item before it, as `else` is."""
         return False
 
+    @property
+    def is_step(self) -> bool:
+        """Whether it acts, so that its order among its neighbours counts."""
+        return False
+
     def wraps(self, old: "Item") -> bool:
         return False
 

@@ -54,7 +54,7 @@ def _explainer(
     restyled = {squeezed(line) for line in set(base) - known}
     fresh = [line for line in result if line not in known]
     layouts = {squeezed(line) for line in fresh}
-    numbered = {versions.blanked(line): line for line in set(fresh) & set(other) - set(base)}
+    numbered = {versions.subject(line): line for line in set(fresh) & set(other) - set(base)}
     old_words = set(re.findall(r"\w+", "\n".join(base)))
     words = set(re.findall(r"\w+", "\n".join(fresh)))
 
@@ -63,7 +63,7 @@ def _explainer(
             return "the result has it only at another place"
         if squeezed(line) in layouts:
             return "the result has it in another layout"
-        if versions.is_raised(line, numbered.get(versions.blanked(line), "")):
+        if versions.is_raised(line, numbered.get(versions.subject(line), "")):
             return "the other side has the higher version"
         own_words = set(re.findall(r"\w+", line))
         if own_words - old_words <= words and 2 * len(own_words & words) >= len(own_words):

@@ -44,7 +44,11 @@ def merge(base: str, ours: str, theirs: str, path: str) -> Merged:
 def _unfit(texts: tuple[str, ...]) -> str:
     if max(map(len, texts)) > MOST_CHARACTERS:
         return f"the file has more than {MOST_CHARACTERS:,} characters"
-    return "the file is binary" if any("\0" in text for text in texts) else ""
+    if any("\0" in text for text in texts):
+        return "the file is binary"
+    if any("\r" in text and "\n" not in text for text in texts):
+        return "a version of the file ends its lines with a bare carriage return"
+    return ""
 
 
 def _best(framing: Framing, texts: tuple[str, str, str], path: str) -> _Attempt:

@@ -1,13 +1,18 @@
 """Checks that every result must pass, whoever made it. Nothing here runs the merged code."""
 
 import ast
+import codecs
+import io
 import re
+import tokenize
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
 from lychd.smith.merge import requirements
+from lychd.smith.merge.diff import lines
+from lychd.smith.merge.framing import BOM
 from lychd.smith.merge.kinds import kind_of
 
 _MARKER = re.compile(r"^\ufeff?(?:<{7,}|>{7,}|\|{7,})(?= |\r?$)|^={7}(?=\r?$)", re.MULTILINE)
@@ -22,7 +27,7 @@ def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
     if markers:
         return "conflict markers are left"
     if kind == "python":
-        return _python_fault(ours, theirs, result)
+        return _python_fault(ours, theirs, result) or _miscoded(base, (ours, theirs), result)
     if kind in ("toml", "lock"):
         from lychd.smith.merge.toml import values
 
@@ -65,6 +70,24 @@ def _python_fault(ours: str, theirs: str, result: str) -> str:
     except RecursionError:
         return "the result is nested too deeply to check"
     return min(found, default="")
+
+
+def _miscoded(base: str, sides: tuple[str, str], result: str) -> str:
+    """Text that one side wrote in an encoding which the other has changed."""
+    for side in sides:
+        if not side.isascii() and (own := _encoding(side)) != _encoding(result):
+            written = set(lines(side.removeprefix(BOM))) - set(lines(base.removeprefix(BOM)))
+            if not all(line.isascii() for line in written & set(lines(result))):
+                return f"one side wrote text in {own}, and the other changed the encoding"
+    return ""
+
+
+def _encoding(text: str) -> str:
+    source = io.BytesIO(text.removeprefix(BOM).encode(errors="surrogateescape"))
+    try:
+        return codecs.lookup(tokenize.detect_encoding(source.readline)[0]).name
+    except SyntaxError:
+        return "an unknown encoding"
 
 
 def _findings(tree: ast.Module) -> Counter[str]:

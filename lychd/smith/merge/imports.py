@@ -1,11 +1,10 @@
 """Merge a run of imports as the set of what it imports."""
 
-from collections import Counter
 from dataclasses import replace
 
 from lychd.smith.merge import statements
 from lychd.smith.merge.diff import edits
-from lychd.smith.merge.import_lines import Name, Run, edited, names, names_in
+from lychd.smith.merge.import_lines import Name, Run, edited, names
 from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.statements import Statement, text_of
 
@@ -42,14 +41,6 @@ def merge(base: Run, ours: Run, theirs: Run) -> str:
         if is_merge(base, ours, theirs, text := _carried(base, host, guest)):
             return text
     raise Unsure("both sides changed the comments among the same imports")
-
-
-def refuse_revived(base: Run, ours: Run, theirs: Run, result: str) -> None:
-    """One side's removal must hold, wherever the other side has put that import."""
-    old, mine, yours = (Counter(names(run)) for run in (base, ours, theirs))
-    removed = {n for n in old if not (mine[n] and yours[n]) and mine[n] + yours[n] <= old[n]}
-    if removed and (revived := removed.intersection(names_in(result))):
-        raise Unsure(f"one side moved the import of `{min(revived)[1]}`, which the other removed")
 
 
 def refuse_moved_module(base: Run, one: Run, other: Run) -> None:

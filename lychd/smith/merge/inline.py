@@ -11,6 +11,11 @@ from lychd.smith.merge.plan import Clash, Kept, plan
 from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.tokens import TOML, Lexer, is_string
 
+_ONE_SIDE_ONLY = {
+    "a number": re.compile(r"\d"),
+    "the logic of a condition": re.compile(r"(not|and|or|is|[<>]=?|[=!]=)$"),
+}
+
 
 def spacing(base: str | None, ours: str | None, theirs: str | None) -> str:
     """Merge white space that may hold comments. None stands for a version without the item."""
@@ -40,10 +45,12 @@ class Inline:
         texts = [code_of(parts) for parts in (base, ours, theirs)]
         if len(set(texts)) < 3:
             return pick(texts)
-        numbers = [
-            [p.token for p in parts if p.token[0].isdigit()] for parts in (base, ours, theirs)
-        ]
-        pick(numbers, why="both sides changed a number")
+        # Two such changes may each be a fix of the same thing, and together too much.
+        for what, pattern in _ONE_SIDE_ONLY.items():
+            pick(
+                ([p.token for p in own if pattern.match(p.token)] for own in (base, ours, theirs)),
+                why=f"both sides changed {what}",
+            )
         text = ""
         for step in plan(base, ours, theirs, lambda *_: False, self.methods, touching=True):
             if isinstance(step, Clash):
@@ -88,7 +95,7 @@ class Inline:
             pick((part.form for part in three), why="both sides changed a number")
         steps = plan(
             base.elements, ours.elements, theirs.elements,
-            lambda left, right: self._commute(base, [*left, *right], bool(left and right)),
+            lambda left, right: self._commute(three, [*left, *right], bool(left and right)),
             self.methods,
         )  # fmt: skip
         kept = [one for step in steps for one in self._settled(step)]
@@ -109,14 +116,16 @@ class Inline:
             return [Kept(step.base[0], step.ours[0], step.theirs[0])]
         raise Unsure(step.why)
 
-    def _commute(self, holder: Part, new: Sequence[Element], both: bool) -> bool:
+    def _commute(self, three: Sequence[Part], new: Sequence[Element], both: bool) -> bool:
         """Where a position has a meaning, two new elements cannot both have it."""
-        if all(one.unique for one in new) or self.lexer is TOML:
+        holder = three[0]
+        if not both or all(one.unique for one in new):
             return True
-        if holder.is_call:
-            return not both
+        if (holder.is_call and self.lexer is not TOML) or any(one.is_command for one in three):
+            return False
         if holder.token == "(":  # a tuple is a list only if its elements are of one kind
-            return not both or len({_kind(one) for one in [*holder.elements, *new]}) == 1
+            kinds = {_kind(one) for one in [*holder.elements, *new]}
+            return len(kinds) == 1 and holder.previous not in ("return", "yield", "%", "for")
         return True
 
     def _element(self, kept: Kept[Element]) -> Element:

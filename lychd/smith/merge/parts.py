@@ -11,6 +11,7 @@ from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.tokens import TOML, Lexer, follows_value, is_string
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_OPTION = re.compile(r"""f?['"]--?[A-Za-z]""")
 
 
 @dataclass(eq=False)
@@ -42,6 +43,11 @@ class Part(Item):
     @property
     def is_call(self) -> bool:
         return self.token != "{" and follows_value(self.previous)
+
+    @property
+    def is_command(self) -> bool:
+        """In `["-n", "1"]`, an element may belong to the one before it."""
+        return self.token != "{" and any(_OPTION.match(one.code) for one in self.elements)
 
     @property
     def can_move(self) -> bool:
@@ -111,6 +117,9 @@ def _part(pending: list[tuple[str, str]], lexer: Lexer, before: list[Part]) -> P
         (part.elements[-1] if part.elements else part).note = note
         if token == closer:
             part.closing = spacing[len(note) :] + closer
+            if part.is_command:
+                for one in filter(lambda one: one.member, part.elements):
+                    one.key, one.unique, one.member = "", False, False
             return part
         pending.append(("", token))
         part.elements.append(element := Element(lexer, spacing[len(note) :], []))

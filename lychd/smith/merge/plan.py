@@ -95,13 +95,15 @@ class _Planner(Generic[T]):
         """Both sides' new items, with those that they share once."""
         pairs = align(ours, theirs, guess=False)
         between = {edit.end: edit for edit in gaps(pairs, len(ours), len(theirs))}
+        only_ours = [item for edit in between.values() for item in ours[edit.start : edit.end]]
+        only_theirs = [item for edit in between.values() for item in theirs[edit.first : edit.last]]
+        if only_ours and only_theirs and (replacing or not self.commute(only_ours, only_theirs)):
+            did = "changed the same code" if replacing else "added code at the same place"
+            raise Unsure(f"both sides {did}")
         steps: list[Kept[T]] = []
         for i, j in [*pairs, (len(ours), len(theirs))]:
             if edit := between.get(i):
                 left, right = ours[edit.start : i], theirs[edit.first : j]
-                if left and right and (replacing or not self.commute(left, right)):
-                    did = "changed the same code" if replacing else "added code at the same place"
-                    raise Unsure(f"both sides {did}")
                 if left and right:
                     self.methods.add("both additions")
                 elif pairs and not self.commute(left, right):

@@ -1,11 +1,12 @@
 """The rules for Python's statements."""
 
 import ast
+import re
 import warnings
 from contextlib import suppress
 from functools import cache
 
-from lychd.smith.merge import imports, plain, statements
+from lychd.smith.merge import imports, plain, revived, statements
 from lychd.smith.merge.blocks import Block, Blocks
 from lychd.smith.merge.inline import Inline
 from lychd.smith.merge.records import Pieces, Unsure
@@ -26,9 +27,8 @@ class Python(Blocks):
     def merge(self, base: str, ours: str, theirs: str) -> Pieces:
         pieces = super().merge(base, ours, theirs)
         if not self.reasons:
-            imports.refuse_revived(
-                self.parse(base), self.parse(ours), self.parse(theirs), plain.marked(pieces)
-            )
+            trees = self.parse(base), self.parse(ours), self.parse(theirs)
+            revived.refuse(*trees, plain.marked(pieces))
         return pieces
 
     def indent(self, base: Block, ours: Block, theirs: Block, outer: str) -> str:
@@ -44,6 +44,8 @@ class Python(Blocks):
         if not ours or not theirs:
             return True
         if any(one.sort in CLAUSES for one in [*ours, *theirs]):
+            return False
+        if _numbers(ours) & _numbers(theirs):
             return False
         if any(
             all(one.sort in (*DEFINITIONS, "#", "imports") for one in run) for run in (ours, theirs)
@@ -96,6 +98,12 @@ class Python(Blocks):
                 raise Unsure("both sides changed the same import")
             return merged[0].code
         return Inline(PYTHON, self.methods).line(*codes)
+
+
+def _numbers(run: Block) -> set[str]:
+    """Those of its constants: two new members of an enumeration cannot share the next one."""
+    found = (re.match(r"[A-Z][A-Z\d_]* *= *(\d\w*)\s*(#|$)", one.code) for one in run)
+    return {number[1] for number in found if number}
 
 
 def _only_defines(run: Block, other: Block) -> bool:

@@ -29,7 +29,7 @@ class _Use(NamedTuple):
 def follow(base: str, mover: str, other: str) -> tuple[str, str, list[str]]:
     """The base and the other side with the mover's renames made in them; and those renames."""
     made = []
-    for old, new in islice(_candidates(base, mover, other), _MOST_RENAMES):
+    for old, new, swapped in islice(_candidates(base, mover, other), _MOST_RENAMES):
         before, after = _uses(base, old), _uses(mover, new)
         theirs = _uses(other, old)
         owners = {use.owner for use in before}
@@ -39,7 +39,7 @@ def follow(base: str, mover: str, other: str) -> tuple[str, str, list[str]]:
             not _uses(mover, old)
             and not _uses(base, new)
             and not _uses(other, new)
-            and not _is_foreign(base, old)
+            and not _is_replaced(base, old, by_most=2 * swapped > len(before))
             and owners >= {use.owner for use in after}
             and (len(before) > 1 or re.search(rf"\b(def|class) {old}\b", base))
             and 0 < _bindings(before) == _bindings(after) >= _bindings(theirs)
@@ -50,13 +50,13 @@ def follow(base: str, mover: str, other: str) -> tuple[str, str, list[str]]:
     return base, other, made
 
 
-def _candidates(base: str, mover: str, other: str) -> Iterator[tuple[str, str]]:
-    """Words of the other side's new lines that the mover always swapped for the same new word."""
+def _candidates(base: str, mover: str, other: str) -> Iterator[tuple[str, str, int]]:
+    """Words of the other side's new lines that the mover swapped for one new word; how often."""
     old_lines, new_lines = lines(base), lines(mover)
     known = set(old_lines)
     wanted = {word for line in lines(other) if line not in known for word in _WORD.findall(line)}
     wanted &= set(_WORD.findall(base))
-    swaps: set[tuple[str, str]] = set()
+    swaps: Counter[tuple[str, str]] = Counter()
     for start, end, first, last in edits(old_lines, new_lines):
         left = PYTHON.form("".join(old_lines[start:end]))
         if wanted.isdisjoint(left):
@@ -67,12 +67,12 @@ def _candidates(base: str, mover: str, other: str) -> Iterator[tuple[str, str]]:
                 # A definition whose body went too is another definition.
                 rewritten = left[edit.start - 1] in ("def", "class") and end - start > 1
                 if not rewritten or 4 * (Counter(left) & Counter(right)).total() > 3 * len(left):
-                    swaps.add((left[edit.start], right[edit.first]))
+                    swaps[left[edit.start], right[edit.first]] += 1
     olds, news = (Counter(swap[at] for swap in swaps) for at in (0, 1))
     for old, new in sorted(swaps):
         plain = all(word.isidentifier() and not iskeyword(word) for word in (old, new))
         if plain and old in wanted and olds[old] == 1 == news[new]:
-            yield old, new
+            yield old, new, swaps[old, new]
 
 
 def _uses(text: str, name: str) -> list[_Use]:
@@ -99,11 +99,12 @@ def _uses(text: str, name: str) -> list[_Use]:
     return found
 
 
-def _is_foreign(base: str, name: str) -> bool:
-    """Taking `sha256` for `md5`, or one library for another, is no rename."""
+def _is_replaced(base: str, name: str, *, by_most: bool) -> bool:
+    """An import is renamed only if most uses say so; and `sha256` for `md5` is no rename."""
     return any(
-        imported == name and (not module or module.partition(".")[0] in sys.stdlib_module_names)
+        not (by_most and module) or module.partition(".")[0] in sys.stdlib_module_names
         for module, imported in names_in(base)
+        if imported == name
     )
 
 

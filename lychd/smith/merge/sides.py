@@ -16,6 +16,7 @@ class Side(Generic[T]):
         self.base, self.items = base, items
         self.edits = gaps(pairs, len(base), len(items))
         self.in_place = {base[i]: items[j] for i, j in pairs}
+        self._places = {item: at for at, item in enumerate(items)}
         self._placed = set(self.in_place.values())
         loose = self.loose(items)
         gone, come = _singles([old for old in base if old not in self.in_place]), _singles(loose)
@@ -36,6 +37,8 @@ class Side(Generic[T]):
         """Why an edit of the other side, next to one of these, has no sure place."""
         added_at = {edit.start for edit in other.edits if edit.start == edit.end}
         cut_until = {edit.end for edit in other.edits if edit.start < edit.end}
+        if any(self._swapped(*self.base[at - 1 : at + 1]) for at in added_at - {0, len(self.base)}):
+            return "one side added code between two steps that the other swapped"
         for start, end, first, last in self.edits:
             new = self.items[first:last]
             if start == end and start in cut_until and new[0].continues:
@@ -44,6 +47,11 @@ class Side(Generic[T]):
                 if start < end and place in added_at and any(i.wraps(self.base[edge]) for i in new):
                     return "one side added code at the edge of what the other put in a block"
         return ""
+
+    def _swapped(self, first: T, second: T) -> bool:
+        if not all(old in self.now and old.is_step for old in (first, second)):
+            return False
+        return self._places[self.now[first]] > self._places[self.now[second]]
 
 
 def _singles(items: Sequence[T]) -> dict[Hashable, T]:

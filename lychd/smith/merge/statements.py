@@ -1,6 +1,8 @@
 """A file as a tree of statements that keeps every character."""
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +14,7 @@ from lychd.smith.merge.tokens import PYTHON, Lexer, is_string
 
 DEFINITIONS = ("def", "class")
 CLAUSES = ("else", "elif", "except", "finally")
+_ACTION = 3  # the rank of a statement that names nothing
 
 
 @dataclass(eq=False)
@@ -41,6 +44,10 @@ class Statement(Item):
     @property
     def continues(self) -> bool:
         return self.sort in CLAUSES
+
+    @property
+    def is_step(self) -> bool:
+        return self.rank == _ACTION
 
     def wraps(self, old: Item) -> bool:
         return any(inner.form == old.form or inner.wraps(old) for inner in self.body)
@@ -111,6 +118,8 @@ def _tidied(block: list[Statement]) -> list[Statement]:
     marks: list[Statement] = []
     for statement in block:
         statement.body = statement.body and _tidied(statement.body)
+        if statement.sort == "import" and statement.body:
+            statement.sort = ""  # a stray indent follows it
         if statement.sort == "@" or (marks and statement.sort == "#"):
             marks.append(statement)
             continue
@@ -129,7 +138,7 @@ def _classify(statement: Statement) -> None:
     first = head[0]
     if first in DEFINITIONS and len(head) > 1:
         statement.sort, statement.key, statement.unique = first, head[1], True
-    elif first in ("import", "from") and "import" in head and ";" not in head:
+    elif first in ("import", "from") and _is_import(statement):
         statement.sort = "import"
         statement.key = "".join(head[: head.index("import") or 2])
     elif first == "@":
@@ -140,7 +149,17 @@ def _classify(statement: Statement) -> None:
         statement.sort = statement.key = "docstring"
     elif not iskeyword(first) and (found := re.match(r"([\w.]+) *(:|=(?!=))", statement.code)):
         statement.key = f"{found[1]} ="
-    statement.rank = 0 if statement.sort == "docstring" else 2 if statement.key else 3
+    statement.rank = 0 if statement.sort == "docstring" else 2 if statement.key else _ACTION
+
+
+def _is_import(statement: Statement) -> bool:
+    """The rules for imports take them apart, so they get only those that are well formed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(statement.code.encode(errors="replace"))
+    except (SyntaxError, ValueError):
+        return False
+    return statement.head.count("import") == 1 and ";" not in statement.head
 
 
 def _gathered(block: list[Statement]) -> list[Statement]:

@@ -33,8 +33,13 @@ def blanked(line: str) -> str:
     return _NUMBER.sub("", line)
 
 
+def subject(line: str) -> str:
+    """The same for two lines that give versions of the same thing."""
+    return is_named(line.partition("=")[0] + "=") or blanked(line)
+
+
 def is_raised(old: str, new: str) -> bool:
-    """Whether two lines that differ only in numbers name a version, and a higher one in `new`."""
+    """Whether two lines of one subject name a version, and a higher one in `new`."""
     before, after = ([*filter(None, map(_parse, _NUMBER.findall(line)))] for line in (old, new))
     return before < after and bool(re.search(r"(?i)version|release|[<>=~]=|[<^~]\d", old))
 
