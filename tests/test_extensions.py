@@ -46,9 +46,13 @@ def test_an_extension_without_tests_is_checked_for_its_late_imports(shop):
     assert "lazy: NO TESTS" in shop.text("evolve", code=3)
     shop.lychd("approve")
 
-    shop.release({"shop.py": ("def price", "def cost"), "tests/test_shop.py": (".price", ".cost")})
+    shop.release(
+        {"shop.py": ("def serve():", "del price\n\n\ndef serve():"), "tests/test_shop.py": None}
+    )
+    shop.lychd("evolve", code=4)
+    shop.lychd("known-failures", "--api")  # which leaves it to the imports to show
 
-    (suite,) = (suite for suite in shop.rejection()["suites"] if suite["broken"])
+    (suite,) = (suite for suite in shop.rejection("--retry")["suites"] if suite["broken"])
     assert (suite["name"], suite["broken"]) == ("lazy:imports", ["lazy.costs"])
     assert 'costs.py", line 2' in suite["traces"]["lazy.costs"]
 
@@ -94,6 +98,7 @@ def test_the_fix_of_an_extension_outlives_a_stale_candidate(shop):
     change(shop.root, {"tax.py": "from shop import price\n"})
     shop.lychd("extension", "add", shop.root / "tax.py")
     shop.release({"shop.py": ("def price", "def cost"), "tests/test_shop.py": (".price", ".cost")})
+    shop.configure("smith", attempts=0)
     shop.rejection()
     change(Path(shop.lychd("resolve")["folders"]["tax"]), {"tax.py": ("price", "cost")})
     shop.lychd("resolve", code=3)

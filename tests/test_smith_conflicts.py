@@ -105,6 +105,16 @@ def test_upstreams_edit_follows_a_file_that_local_moved_and_a_deletion_is_left_t
 
 
 @pytest.mark.slow
+def test_a_local_edit_does_not_follow_a_copy(site):
+    commit(site.upstream, "Add rules", {"rules.py": RULES})
+    shop = site.start()
+    commit(shop.local, "Mine", {"rules.py": ("LAST = 1", "LAST = 3")})
+    shop.release({"rules.py": ("LAST = 1", "LAST = 2"), "copy.py": RULES})
+
+    assert not shop.rejection()["repairs"]
+
+
+@pytest.mark.slow
 def test_the_rules_go_on_after_a_fix_by_hand_which_is_then_remembered(shop):
     commit(shop.local, "Say howdy", {"shop.py": HOWDY})
     commit(shop.local, "Use csv", {"shop.py": ("import json\n", "import csv\nimport json\n")})

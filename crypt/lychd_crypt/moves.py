@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from lychd_crypt import trees, vcs
 from lychd_crypt.dream import Dream
 
-# -B also finds a file that moved away and left a stub behind.
-_RENAMES = ("--name-status", "-z", "-B", "-M40%", "--no-rename-empty", "--diff-filter=RC", "-l5000")
+# A file that moved away and left a stub behind is a copy to git.
+_RENAMES = ("--name-status", "-z", "-C40%", "--no-rename-empty", "--diff-filter=RC", "-l5000")
 
 
 class Moves:
@@ -24,11 +24,19 @@ class Moves:
 
     def file(self, path: str) -> tuple[str, str] | None:
         """The new path of a file, and the evidence."""
-        if path in self._files:
+        if path in self._files and not self._stayed(path):
             new, likeness = self._files[path]
             return new, f"{new} is {likeness}% the same as {path} was"
         moved = self.with_folder(path)
         return moved if moved and trees.entry(self.dream, self.new, moved[0]) else None
+
+    def _stayed(self, path: str) -> bool:
+        """Whether a good part of it is still there: then the other file is a mere copy."""
+        then, now = (
+            {*(trees.read(self.dream, tree, path) or "").splitlines()} - {""}
+            for tree in (self.old, self.new)
+        )
+        return len(then & now) * 3 > len(then)
 
     def with_folder(self, path: str) -> tuple[str, str] | None:
         """Where a path belongs, if a folder above it is gone and most of that went to one place."""
