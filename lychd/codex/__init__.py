@@ -86,7 +86,11 @@ class Codex(Table):
         """Of the settings that only a new generation can take up."""
         keys = "build extras groups requires requirements test_extras test_groups test_requires"
         shaping = self.body.model_dump(include=set(keys.split()), exclude_defaults=True)
-        return digest(_ordered(shaping), self.linked, self.forge.python)
+        # `engine` only says where images are built, not what they hold.
+        image = self.forge.model_dump(
+            exclude={"python", "indexes", "engine"}, exclude_defaults=True
+        )
+        return digest(_ordered(shaping), self.linked, self.forge.python, *sorted(image.items()))
 
     @property
     def run_digest(self) -> str:
