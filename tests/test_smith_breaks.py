@@ -68,7 +68,7 @@ def test_a_break_with_no_repair_is_named_before_any_test_runs(shop):
 @pytest.mark.slow
 def test_a_dependency_that_changes_version_is_compared_too(site):
     old = "import warnings\n\ndef peel(x):\n    return x[1:]\n\ndef skin(x):\n"
-    old += "    warnings.warn(' '.join(['Use', 'pe' + 'el', 'instead']), DeprecationWarning, 2)\n"
+    old += "    warnings.warn(f'skin is deprecated, use {peel.__name__}', DeprecationWarning, 2)\n"
     old += "    return x[1:] if x else x\n"
     with Index(site.root / "index") as index:
         index.wheel("apple", "1", {"apple.py": old})
@@ -85,5 +85,5 @@ def test_a_dependency_that_changes_version_is_compared_too(site):
 
         (repair,) = shop.promote()["repairs"]
 
-    assert "Use peel instead" in repair["evidence"][0]  # only running it could have shown that
+    assert "use peel" in repair["evidence"][0]  # only running it could have shown that
     assert shop.python("import cook; print(cook.cook('ab'))") == "b"
