@@ -9,9 +9,12 @@ from typing import Annotated
 import platformdirs
 import typer
 
+from lychd import known_good
 from lychd.cli import homes, hosting, looking, mending, merging, running, serving, updating
 from lychd.cli.common import invocation, report_error
 from lychd_base.errors import LychdError
+
+_HOMELESS = ("demo", "merge", "mend")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for commands in (homes, running, updating, looking, serving, hosting, merging, mending):
@@ -28,6 +31,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     home: Annotated[
         Path | None,
         typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="The home: all about one daemon."),
@@ -38,6 +42,8 @@ def options(
 ) -> None:
     """Update a locally patched Python daemon (the body) without losing patches, data or service."""
     invocation.home = (home or platformdirs.user_data_path("lychd")).expanduser().resolve()
+    if context.invoked_subcommand not in _HOMELESS:
+        known_good.hand_over(invocation.home)
 
 
 def main() -> None:

@@ -28,6 +28,9 @@ def init(
     adopt: Annotated[
         Path | None, typer.Option(metavar="CHECKOUT", help="Copy this checkout, with its changes.")
     ] = None,
+    itself: Annotated[
+        bool, typer.Option("--self", help="The daemon is LychD, which then updates itself.")
+    ] = False,
     codex: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings; what is absent is detected.")
     ] = None,
@@ -45,13 +48,12 @@ def init(
     from lychd.home import Home
     from lychd.setup.init import Request, init
 
-    if not (url or adopt or codex):
-        raise typer.BadParameter("give a URL, or --adopt CHECKOUT")
+    if not (url or adopt or codex or itself):
+        raise typer.BadParameter("give a URL, --adopt CHECKOUT or --self")
     home = Home(invocation.home)
     upstream = ({"url": url} if url else {}) | _following(branch, tags)
-    made = init(
-        home, Request(upstream, adopt and adopt.resolve(), codex, env and env.resolve()), progress
-    )
+    request = Request(upstream, adopt and adopt.resolve(), codex, env and env.resolve(), itself)
+    made = init(home, request, progress)
     lines = [f"Made generation 1 in {home.root}."]
     meanings = {
         "code": "committed in Local",
@@ -79,7 +81,7 @@ def init(
     lines += (
         ["Could not detect:", *(f"  {gap}" for gap in made.undetected)] if made.undetected else []
     )
-    then = "stop the old service, and run" if adopt else "then run"
+    then = "stop the old service, and run" if adopt and not itself else "then run"
     lines.append(f"Read {home.codex_file}, {then} `lychd up`.")
     document = {"home": home.root, "generation": 1, "codex": home.codex_file, "paths": made.paths}
     report(document | {"undetected": made.undetected, "notes": made.notes}, lines)

@@ -17,6 +17,7 @@ from lychd.codex.values import (
 
 
 class Body(Table):
+    itself: bool = False  # the body is LychD, and runs this very home
     run: Text | dict[Name, Text] = ""
     build: Text = ""
     health: Text = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from lychd.forge.build import Familiar, build
 from lychd.forge.project import Project
 from lychd.home import Home
 from lychd.journal import Journal
-from lychd.setup import detect, environment, repository, template
+from lychd.setup import detect, environment, itself, repository, template
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import sorting
@@ -33,6 +33,7 @@ class Request:
     checkout: Path | None = None
     codex: Path | None = None
     env: Path | None = None
+    itself: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,11 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         imported = repository.bring_in(home, CORE, asked.upstream, checkout, private)
         sources = imported.local.folder
         found = detect.detect(sources, request.checkout, imported.kinds)
+        if is_itself := request.itself or asked.body.itself:
+            itself.require_lychd(sources)
+            found = replace(found, settings=itself.settings(), warnings=[], databases=[])
         settings = _combined(found.settings, given)
-        if checkout:
+        if checkout and not is_itself:  # a checkout of LychD is no service to take over
             files.write(home.crypt / "adopted-from", str(checkout.folder))
         bases = {CORE: imported.base} | {
             name: repository.bring_in(home, name, remote, None).base
@@ -88,7 +92,8 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
             settings["body"]["requires"] = [*settings["body"].get("requires", []), *further]
             body = forge()
         manifest = body.generation.manifest
-        undetected = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
+        gaps = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
+        undetected = [] if is_itself else gaps
         notes = [*found.warnings, *manifest.notes, *_warnings(body, checkout, old)]
 
         home.activate(1)
@@ -131,6 +136,8 @@ def _upstream(
         if layer.keys() & {"branch", "tags"}:
             remote = {key: value for key, value in remote.items() if key not in ("branch", "tags")}
         remote |= layer
+    if request.itself and not remote.get("url"):
+        remote["url"] = itself.origin()
     if not remote.get("url"):
         raise LychdError(
             f"{checkout.folder} has no remote to follow." if checkout else "No upstream was named.",

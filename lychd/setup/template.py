@@ -15,6 +15,7 @@ _KEYS = {
         ("tags", '"v*"', "the highest release among these tags"),
     ],
     "body": [
+        ("itself", "", "the daemon is LychD, and runs this very home"),
         ("run", '"python -m app"', "starts the daemon, in its sources; or a table of several"),
         ("health", '"http://127.0.0.1:8080/health"', "a URL or a command"),
         ("build", '"make assets"', "a further build step, run in the sandbox"),
@@ -62,6 +63,8 @@ def render(settings: Settings) -> str:
         lines += ["", f"# [{table}]" if table in _OFF_UNLESS_GIVEN else f"[{table}]"]
         for key, example, meaning in keys:
             value = settings.get(table, {}).get(key)
+            if not (value or example):
+                continue
             if isinstance(value, dict):
                 value = _inline(value)
             line = f"{key} = {tomlkit.item(value).as_string()}" if value else f"# {key} = {example}"

@@ -1,0 +1,47 @@
+"""`init --self`: the settings with which LychD is its own body, and where it came from."""
+
+import json
+from importlib.metadata import distribution
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from lychd.setup.detect import Settings
+from lychd_base.errors import LychdError
+
+
+def settings() -> Settings:
+
+    body = {
+        "itself": True,
+        "run": "lychd serve",
+        "health": "lychd serve --check",
+        "test": "pytest -m offline",
+        "persist": [],
+    }
+    return {
+        "body": body | ({"extras": ["postgres"]} if find_spec("psycopg") else {}),
+        "phylactery": {},
+    }
+
+
+def origin() -> str:
+    """The repository that this LychD was installed from, as the installer recorded it."""
+    record = json.loads(distribution("lychd").read_text("direct_url.json") or "{}")
+    url = urlsplit(record.get("url", ""))
+    if url.scheme == "file" and (Path(unquote(url.path)) / ".git").exists():
+        return unquote(url.path)
+    if "vcs_info" in record:
+        return str(record["url"])
+    raise LychdError(
+        "This LychD was not installed from a git repository.",
+        "Name its upstream: `lychd init --self URL`.",
+    )
+
+
+def require_lychd(sources: Path) -> None:
+    if not (sources / "lychd/known_good.py").exists():
+        raise LychdError(
+            "That upstream is not a LychD that can be its own body.",
+            "For any other daemon, leave out --self.",
+        )
