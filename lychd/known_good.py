@@ -25,5 +25,5 @@ def python(root: Path) -> Path:
 def hand_over(root: Path) -> None:
     """Become the home's own LychD. One that is called by its path in a generation stays itself."""
     if _link(root).exists() and not Path(sys.prefix).is_relative_to(root / "crypt"):
-        program = python(root)
+        program = str(python(root))
         os.execv(program, [program, "-P", "-m", "lychd", *sys.argv[1:]])

@@ -49,8 +49,14 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     given_file = request.codex or home.codex_file
     text = codex_file.read_text(given_file) if request.codex or given_file.exists() else ""
     given = codex_file.tables(text, given_file)
+    if request.itself and not (
+        request.checkout or "url" in request.upstream or "upstream" in given
+    ):
+        request = _from_where_it_was_installed(request)
     checkout = _checkout(home, request.checkout) if request.checkout else None
-    old = environment.read(checkout.folder, request.env) if checkout else environment.Environment()
+    old = environment.Environment()
+    if checkout and not request.itself:
+        old = environment.read(checkout.folder, request.env)
     given["upstream"] = _upstream(given, request, checkout, given_file)
     if isinstance(listed := given.get("extensions"), dict):
         given["extensions"] = {name: repository.completed(table) for name, table in listed.items()}
@@ -94,7 +100,11 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         manifest = body.generation.manifest
         gaps = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
         undetected = [] if is_itself else gaps
-        notes = [*found.warnings, *manifest.notes, *_warnings(body, checkout, old)]
+        notes = [
+            *found.warnings,
+            *manifest.notes,
+            *_warnings(body, None if is_itself else checkout, old),
+        ]
 
         home.activate(1)
         files.write(home.codex_file, write_codex())
@@ -104,6 +114,14 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         journal.close()
         files.publish(staged, home.journal_file)  # this is what makes it a home
     return Made(imported.kinds, settings, manifest.python_version, undetected, notes)
+
+
+def _from_where_it_was_installed(request: Request) -> Request:
+    """A clone is adopted, with its changes; any other repository is the upstream."""
+    origin = itself.origin()
+    if Path(origin).is_dir() and Checkout(Path(origin)).follows():
+        return replace(request, checkout=Path(origin))
+    return replace(request, upstream=request.upstream | {"url": origin})
 
 
 def _source(home: Home, codex: codex_file.Codex, name: str, base: str) -> Source:
@@ -136,8 +154,6 @@ def _upstream(
         if layer.keys() & {"branch", "tags"}:
             remote = {key: value for key, value in remote.items() if key not in ("branch", "tags")}
         remote |= layer
-    if request.itself and not remote.get("url"):
-        remote["url"] = itself.origin()
     if not remote.get("url"):
         raise LychdError(
             f"{checkout.folder} has no remote to follow." if checkout else "No upstream was named.",
