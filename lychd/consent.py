@@ -18,6 +18,8 @@ _DOCS = re.compile(
     re.IGNORECASE,
 )
 _TESTS = re.compile(r"(.*/)?(tests?/.*|conftest\.py)")
+# Stands among the reasons for consent, so that every LychD sees a candidate that simply waits.
+HELD = "`lychd serve` promotes it only inside the maintenance window, and while the body is up"
 
 
 def weigh(update: Update) -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from lychd import anchor, candidate, consent, inputs, switching
 from lychd.candidate import Update
+from lychd.codex import Codex
+from lychd.codex.upstream import without_credentials
 from lychd.records import Cycle, State
 from lychd.smith import steps as smith
 from lychd.steps import Step, backward, forward
@@ -38,19 +40,27 @@ def evolve(vessel: Vessel, to: str | None = None, *, retry: bool = False) -> Out
         update = Update.begin(vessel)
         recover(vessel)
         refuse_while_resolving(vessel)
-        is_new = inputs.fetch(update, to)
-        waiting = vessel.journal.unsettled()
-        if waiting and waiting.inputs == update.cycle.inputs:
-            return Outcome.of(waiting)
-        if is_new and not retry and (earlier := inputs.failed_before(vessel, update.cycle)):
-            return Outcome("skipped", earlier)
-        withdraw_waiting(vessel, "Its inputs are no longer the newest.")
-        return prepare(update) if is_new else Outcome("up-to-date")
+        return advance(update, inputs.fetch(update, to), retry=retry)
 
 
-def prepare(update: Update) -> Outcome:
-    """Make and verify a candidate, and switch to it if the Codex has consented beforehand."""
-    vessel, cycle = update.vessel, update.cycle
+def advance(
+    update: Update, targets: dict[str, str], *, retry: bool = False, hold: bool = False
+) -> Outcome:
+    """A cycle towards these commits of upstream's, if one is of use. The caller holds the lock."""
+    vessel, is_new = update.vessel, inputs.gather(update, targets)
+    waiting = vessel.journal.unsettled()
+    if waiting and waiting.inputs == update.cycle.inputs:
+        return Outcome.of(waiting)
+    if is_new and not retry and (earlier := inputs.failed_before(vessel, update.cycle)):
+        return Outcome("skipped", earlier)
+    withdraw_waiting(vessel, "Its inputs are no longer the newest.")
+    return prepare(update, hold=hold) if is_new else Outcome("up-to-date")
+
+
+def prepare(update: Update, *, hold: bool = False) -> Outcome:
+    """Make and verify a candidate. If the Codex has consented, switch to it, unless it is held."""
+    vessel, cycle, codex = update.vessel, update.cycle, update.codex
+    update.codex_text = without_credentials(update.codex_text)  # the generation keeps this
     try:
         forward(STEPS, update)
     except Unfit as fault:
@@ -60,10 +70,12 @@ def prepare(update: Update) -> Outcome:
         close(vessel, cycle, "interrupted", str(error) or "It was interrupted.")
         raise
     cycle.state = "awaiting-consent"
+    if hold and not cycle.needs_consent:
+        cycle.needs_consent = [consent.HELD]
     update.save()
     if cycle.needs_consent:
         return Outcome.of(cycle)
-    return Outcome.of(switching.promote(vessel, cycle, consent.grant(update.codex)))
+    return Outcome.of(switching.promote(vessel, cycle, consent.grant(codex)))
 
 
 def approve(vessel: Vessel, number: int | None = None) -> Outcome:
@@ -81,11 +93,17 @@ def approve(vessel: Vessel, number: int | None = None) -> Outcome:
         cycle = _chosen(vessel, number, also="stale")
         if cycle.state == "stale":
             return Outcome.of(cycle)
-        if cycle.codex != codex.digest:
-            return close(vessel, cycle, "stale", "The Codex changed after it was verified.")
-        if cycle.previous != vessel.home.active().number:
-            return close(vessel, cycle, "stale", "The active generation changed after it was made.")
+        if reason := why_stale(vessel, cycle, codex):
+            return close(vessel, cycle, "stale", reason)
         return Outcome.of(switching.promote(vessel, cycle, "magus"))
+
+
+def why_stale(vessel: Vessel, cycle: Cycle, codex: Codex) -> str | None:
+    if cycle.codex != codex.digest:
+        return "The Codex changed after it was verified."
+    if cycle.previous != vessel.home.active().number:
+        return "The active generation changed after it was made."
+    return None
 
 
 def deny(vessel: Vessel, number: int | None = None, reason: str = "") -> Outcome:

@@ -2,32 +2,40 @@
 
 from lychd.body import Body
 from lychd.candidate import Update
-from lychd.codex import CORE
+from lychd.codex import CORE, Codex
 from lychd.codex.upstream import Upstream
 from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
-from lychd_crypt import upstream
+from lychd_crypt import signatures, upstream
 from lychd_crypt.dream import NOTHING, Dream
 
 
-def fetch(update: Update, to: str | None) -> bool:
-    """Fill in the cycle's inputs. False if they are what already runs."""
-    vessel, home, codex, cycle = update.vessel, update.vessel.home, update.codex, update.cycle
-    bases, running = vessel.bases, home.active().manifest.sources
-    if unknown := [name for name in codex.extensions if name not in bases]:
+def fetch(update: Update, to: str | None) -> dict[str, str]:
+    """For each repository, upstream's commit to go to. Local is left as it is."""
+    vessel, bases = update.vessel, update.vessel.bases
+    require_known(vessel, update.codex)
+    vessel.progress("fetching upstream")
+    others = to if to == "current" else None
+    return {
+        name: _target(vessel.home.dream(name), remote, bases[name], to if name == CORE else others)
+        for name, remote in update.codex.repositories.items()
+    }
+
+
+def require_known(vessel: Vessel, codex: Codex) -> None:
+    if unknown := [name for name in codex.extensions if name not in vessel.bases]:
         raise LychdError(
             f"The Codex lists the extension {unknown[0]}, which this home does not have.",
             "Take its table out, and use `lychd extension add`.",
         )
-    vessel.progress("fetching upstream")
-    # Every upstream first: one that is unreachable then leaves Local as it was.
-    others = to if to == "current" else None
-    targets = {
-        name: _target(home.dream(name), remote, bases[name], to if name == CORE else others)
-        for name, remote in codex.repositories.items()
-    }
+
+
+def gather(update: Update, targets: dict[str, str]) -> bool:
+    """Freeze Local, and fill in the cycle's inputs. False if they are what already runs."""
+    home, codex, cycle = update.vessel.home, update.codex, update.cycle
+    bases, running = update.vessel.bases, home.active().manifest.sources
     for name, target in targets.items():
         frozen, left_out = home.local(name, codex).freeze()
         cycle.repositories[name] = Repository(
@@ -48,10 +56,13 @@ def _target(dream: Dream, remote: Upstream, base: str, to: str | None) -> str:
     if not remote.url or to == "current":
         return base
     upstream.fetch(dream, remote.url)
-    if to:
-        return upstream.named(dream, to)
-    newest = upstream.newest(dream, remote.branch, remote.tags)
-    return base if remote.tags and dream.contains(base, newest) else newest  # never downhill
+    commit, tag = (
+        upstream.named(dream, to) if to else upstream.newest(dream, remote.branch, remote.tags)
+    )
+    if commit == base or (tag and not to and dream.contains(base, commit)):  # never downhill
+        return base
+    signatures.require(dream, remote.signers, commit, tag)
+    return commit
 
 
 def describe(update: Update) -> None:

@@ -1,5 +1,6 @@
 """The Vessel: an open home, with its journal and the lock that lets one command change it."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ from lychd.home import Home
 from lychd.journal import Journal
 from lychd_base import files
 from lychd_base.errors import LychdError
+
+PATIENCE = 10  # seconds
 
 
 class Busy(LychdError):
@@ -26,11 +29,16 @@ class Vessel:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The kernel holds the lock for the process, so none is ever left stale."""
-        if not (held := files.lock(self.home.control / "vessel.lock", wait=False)):
-            raise Busy(
-                f"Another lychd command is at work in {self.home.root}.",
-                "Wait for it; `lychd status` shows how far it is. Nothing was changed.",
-            )
+        deadline = time.monotonic() + PATIENCE
+        while not (held := files.lock(self.home.control / "vessel.lock", wait=False)):
+            # With no cycle at work it is soon free: `serve` takes it for a moment at each poll.
+            is_long = next(self.journal.cycles("preparing", "switching"), None)
+            if is_long or time.monotonic() > deadline:
+                raise Busy(
+                    f"Another lychd command is at work in {self.home.root}.",
+                    "Wait for it; `lychd status` shows how far it is. Nothing was changed.",
+                )
+            time.sleep(0.05)
         with held:
             files.remove(self.home.tomb)  # whatever a killed command left
             yield

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -72,6 +73,9 @@ def run(
         except subprocess.TimeoutExpired:
             raise LychdError(f"{name} did not finish within {timeout:g} s.") from None
         finally:
+            process.terminate()  # first, so that git can take its lock files away
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
             process.kill()
     result = Result(process.returncode, os.fsdecode(out), err.decode(errors="replace").strip())
     if check and result.code:

@@ -1,27 +1,38 @@
 """Upstream: fetch the remote code, and choose the commit to follow."""
 
+import os
 import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from packaging.version import InvalidVersion, Version
 
+from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import vcs
+from lychd_crypt import signatures, vcs
 from lychd_crypt.dream import Dream
 
 BRANCHES = "refs/upstream/"
+# The second form is a password with a slash in it, which git refuses, and quotes.
+_CREDENTIALS = re.compile(r"(https?://)([^/\s]+|[^/\s:\[]*:(?!\d+/)\S+)@", re.IGNORECASE)
+_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
+_UNATTENDED = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", "GCM_INTERACTIVE": "never"}
+
+
+class Unreachable(LychdError):
+    pass
 
 
 def shown(url: str) -> str:
     """The URL without any password or token in it."""
-    return re.sub(r"(https?://)[^/@\s]+@", r"\1", url)
+    return _CREDENTIALS.sub(r"\1", url)
 
 
 def default_branch(url: str) -> str:
-    found = vcs.git("ls-remote", "--symref", "--", url, "HEAD", as_operator=True, check=False)
-    if found.code:
-        raise _unreachable(url, found.err)
-    if not (match := re.search(r"ref: refs/heads/(\S+)\s", found.out)):
+    found = _reach(url, "ls-remote", "--symref", "--", url, "HEAD")
+    if not (match := re.search(r"ref: refs/heads/(\S+)\s", found)):
         raise LychdError(
             f"The upstream {shown(url)} has no default branch.",
             "Name a `branch` or `tags` under [upstream] in a Codex, and pass it with --codex.",
@@ -32,16 +43,30 @@ def default_branch(url: str) -> str:
 def fetch(dream: Dream, url: str) -> None:
     refs = (f"+refs/heads/*:{BRANCHES}*", "+refs/tags/*:refs/tags/*")
     options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules")
-    result = dream.git("fetch", *options, "--", url, *refs, as_operator=True, check=False)
-    if result.code:
-        raise _unreachable(url, result.err)
+    # A lock of its own: `serve` fetches without the home's, so a slow upstream holds nobody up.
+    held = files.lock(dream.git_dir / "lychd-fetch", wait=True)
+    assert held
+    with held:
+        _reach(url, f"--git-dir={dream.git_dir}", "fetch", *options, "--", url, *refs)
 
 
-def _unreachable(url: str, said: str) -> LychdError:
-    cause = next(iter(said.splitlines()), "").removeprefix("fatal: ")
-    return LychdError(
-        shown(f"Could not fetch the upstream {url}: {cause}"),
-        "Check the URL and the network, and retry. Nothing was changed.",
+def _reach(url: str, *args: str) -> str:
+    """Run git with the operator's credentials. Only at a terminal may ssh ask for more."""
+    env = {name: os.environ.get(name, value) for name, value in _STALLED.items()}
+    if not (sys.stdin and sys.stdin.isatty()) and os.environ.get("SSH_ASKPASS_REQUIRE") != "force":
+        env |= _UNATTENDED
+    result = vcs.git(*args, env=env, as_operator=True, check=False)
+    if not result.code:
+        return result.out
+    # What the server says is left out, since it may quote the credentials that it was sent.
+    noise = ("remote:", "warning:", "error: unable to read askpass")
+    said = (line for line in result.err.splitlines() if not line.lower().startswith(noise))
+    cause = shown(next(said, "").removeprefix("fatal: "))
+    if found := _CREDENTIALS.match(url):
+        cause = cause.replace(found[2], "[secret]")
+    raise Unreachable(
+        f"Could not fetch the upstream {shown(url)}: {cause}",
+        "Check the URL, the network and your git credentials, and retry. Nothing was changed.",
     )
 
 
@@ -70,22 +95,44 @@ def version_of(tag: str) -> Version | None:
         return None
 
 
-def newest(dream: Dream, branch: str | None, tags: str | None) -> str:
+def tagged(dream: Dream) -> dict[str, str]:
+    """What each tag points at; for an annotated one, what that points at."""
+    listing = dream.git("show-ref", "--tags", "--dereference", check=False).out.split("\n")[:-1]
+    pairs = (line.split(" refs/tags/", 1) for line in listing)
+    return {tag.removesuffix("^{}"): commit for commit, tag in pairs}
+
+
+def newest(dream: Dream, branch: str | None, tags: str | None) -> tuple[str, str | None]:
+    """The commit to follow, and the tag that names it, if tags are followed."""
     if tags:
         return named(dream, releases(dream, tags)[-1])
     assert branch
-    return branch_head(dream, branch)
+    return branch_head(dream, branch), None
 
 
-def named(dream: Dream, name: str) -> str:
-    """The upstream commit that a tag, a branch or a commit id names."""
-    if commit := _commit(dream, f"refs/tags/{name}") or _commit(dream, BRANCHES + name):
-        return commit
+def named(dream: Dream, name: str) -> tuple[str, str | None]:
+    """The upstream commit that a tag, a branch or a commit id names; and the tag, if it is one."""
+    if commit := _commit(dream, f"refs/tags/{name}"):
+        return commit, name
+    if commit := _commit(dream, BRANCHES + name):
+        return commit, None
     if re.fullmatch(r"[0-9a-f]{4,40}", name) and (commit := _commit(dream, name)):
         holders = ("for-each-ref", "--count=1", "--contains", commit, BRANCHES, "refs/tags")
         if dream.git(*holders).out:
-            return commit
+            return commit, None
     raise LychdError(f"Upstream has no tag, branch or commit {name!r}.")
+
+
+def require_covered(
+    dream: Dream, signers: Sequence[str], base: str, branch: str | None, tags: str | None
+) -> None:
+    """A checkout may stand between two signatures. A later one covers all that led up to it."""
+    later = [named(dream, tag) for tag in releases(dream, tags)] if tags else []
+    for commit, tag in [*later, newest(dream, branch, tags)]:
+        if dream.contains(commit, base):
+            with suppress(signatures.Unsigned):
+                return signatures.require(dream, signers, commit, tag)
+    return signatures.require(dream, signers, base)
 
 
 def _commit(dream: Dream, ref: str) -> str:

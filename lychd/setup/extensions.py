@@ -3,7 +3,9 @@
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
@@ -21,7 +23,11 @@ from lychd_crypt.upstream import shown
 
 
 def add(
-    vessel: Vessel, source: str, name: str | None, follow: dict[str, str]
+    vessel: Vessel,
+    source: str,
+    name: str | None,
+    follow: dict[str, str],
+    signers: Sequence[str] = (),
 ) -> tuple[str, list[str]]:
     """Returns its name, and what the operator should know."""
     home, path = vessel.home, Path(source).expanduser().resolve()
@@ -43,10 +49,16 @@ def add(
             path = Path(shutil.copy(path, scratch)).parent
         is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
         checkout = Checkout(path) if path.is_dir() and not is_bare else None
-        remote = _followed(source, checkout)
+        remote: dict[str, Any] = _followed(source, checkout)
         remote = repository.completed(
             {"url": remote["url"], **follow} if follow and remote else remote
         )
+        if signers and not remote:
+            raise LychdError(
+                f"{source} has no upstream, and so no signatures to check.", "Leave out --signers."
+            )
+        if signers:
+            remote = {**remote, "signers": list(signers)}
         withdraw_waiting(vessel, f"The extension {name} was added.")
         notes = _make_room(vessel, name)
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lychd.codex.upstream import Upstream
 from lychd.home import Home
-from lychd_crypt import upstream
+from lychd_crypt import signatures, upstream
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.dream import NOTHING
 from lychd_crypt.local import Local
@@ -44,9 +44,13 @@ def bring_in(
         dream.take(checkout.folder, head)
         if remote.url:
             base = checkout.base(dream, head, remote.url, remote.branch, remote.tags)
+        if remote.signers:
+            upstream.require_covered(dream, remote.signers, base, remote.branch, remote.tags)
         kinds = checkout.sort(dream, head, private)
     else:
-        head = base = upstream.newest(dream, remote.branch, remote.tags)
+        base, tag = upstream.newest(dream, remote.branch, remote.tags)
+        signatures.require(dream, remote.signers, base, tag)
+        head = base
     dream.keep("anchors", base, head)
     local = Local(home.local(name).folder, dream, private)
     local.create(base, head)

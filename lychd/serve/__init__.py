@@ -1,0 +1,1 @@
+"""`lychd serve`: the resident Vessel."""

@@ -1,0 +1,62 @@
+"""How others learn that the resident Vessel runs: a socket in the home, and a word to systemd."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lychd.home import Home
+from lychd_base.errors import LychdError
+
+PATIENCE = 5  # seconds
+_NAME = "serve.socket"
+
+
+@contextmanager
+def _address(home: Home) -> Iterator[str]:
+    """By way of its folder, since a socket's own path may have only 107 bytes."""
+    folder = os.open(home.control, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{folder}/{_NAME}"
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def listening(home: Home) -> Iterator[socket.socket]:
+    (home.control / _NAME).unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with _address(home) as address:
+            listener.bind(address)
+        listener.listen()
+        listener.setblocking(False)
+        yield listener
+
+
+def answer(listener: socket.socket) -> None:
+    """Nothing is read, so nothing can be asked of the Vessel this way."""
+    with suppress(OSError), listener.accept()[0] as caller:
+        caller.send(b".")
+
+
+def ask(home: Home) -> None:
+    try:
+        with socket.socket(socket.AF_UNIX) as line, _address(home) as address:
+            line.settimeout(PATIENCE)
+            line.connect(address)
+            if line.recv(1):
+                return
+    except (TimeoutError, BlockingIOError):
+        raise LychdError(
+            f"The resident Vessel of {home.root} does not answer.", "Restart `lychd serve`."
+        ) from None
+    except (FileNotFoundError, ConnectionError):
+        pass
+    raise LychdError(f"No resident Vessel runs in {home.root}.", "`lychd serve` starts one.")
+
+
+def tell_systemd() -> None:
+    """The variable is taken away, so that no program of ours can speak in our name."""
+    if address := os.environ.pop("NOTIFY_SOCKET", None):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+            line.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)
