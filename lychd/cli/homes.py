@@ -13,6 +13,9 @@ app.add_typer(extension, name="extension")
 
 Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Follow this branch.")]
 Tags = Annotated[str | None, typer.Option(metavar="GLOB", help="Follow these release tags.")]
+Signers = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Public keys, one of which must have signed it.")
+]
 PATHS_SHOWN = 20
 
 
@@ -39,19 +42,23 @@ def init(
     ] = None,
     branch: Branch = None,
     tags: Tags = None,
+    signers: Signers = None,
     json: Json = False,
 ) -> None:
     """Make a home from a URL or a checkout.
 
     Writes the Codex (the settings) and builds generation 1 (a sealed, runnable build).
     """
+    from lychd.codex.upstream import signers_in
     from lychd.home import Home
     from lychd.setup.init import Request, init
 
     if not (url or adopt or codex or itself):
         raise typer.BadParameter("give a URL, --adopt CHECKOUT or --self")
     home = Home(invocation.home)
-    upstream = ({"url": url} if url else {}) | _following(branch, tags)
+    upstream: dict[str, object] = {**({"url": url} if url else {}), **_following(branch, tags)}
+    if signers:
+        upstream["signers"] = signers_in(signers)
     request = Request(upstream, adopt and adopt.resolve(), codex, env and env.resolve(), itself)
     made = init(home, request, progress)
     lines = [f"Made generation 1 in {home.root}."]
@@ -93,13 +100,15 @@ def add(
     name: Annotated[str | None, typer.Option(help="Default: the folder's or repository's.")] = None,
     branch: Branch = None,
     tags: Tags = None,
+    signers: Signers = None,
     json: Json = False,
 ) -> None:
     """Copy in a repository, a folder or one file. It is active after the next promotion."""
+    from lychd.codex.upstream import signers_in
     from lychd.setup import extensions
 
-    vessel = open_vessel()
-    name, notes = extensions.add(vessel, source, name, _following(branch, tags))
+    vessel, keys = open_vessel(), signers_in(signers) if signers else ()
+    name, notes = extensions.add(vessel, source, name, _following(branch, tags), keys)
     folder = vessel.home.local(name).folder
     lines = [f"Added {name}, in {folder}.", *notes, "Run `lychd evolve` to verify and activate it."]
     report({"name": name, "folder": folder, "notes": notes}, lines)

@@ -13,6 +13,7 @@ from lychd import codex as codex_file
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.codex.phylactery import Phylactery
+from lychd.codex.upstream import without_credentials
 from lychd.forge.build import Familiar, build
 from lychd.forge.project import Project
 from lychd.home import Home
@@ -23,13 +24,14 @@ from lychd_base.errors import LychdError
 from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
+from lychd_crypt.upstream import shown
 
 _MADE = ("crypt", "tomb", "snapshots", "logs", "run")
 
 
 @dataclass(frozen=True)
 class Request:
-    upstream: dict[str, str]  # from the command line
+    upstream: dict[str, Any]  # from the command line
     checkout: Path | None = None
     codex: Path | None = None
     env: Path | None = None
@@ -88,7 +90,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
             codex = codex_file.parse(write_codex(), given_file)
             commits = {name: _source(home, codex, name, base) for name, base in bases.items()}
             body = Body(home, home.generation(1), codex)
-            build(body, commits, write_codex(), Familiar(old.python, old.pins))
+            build(body, commits, without_credentials(write_codex()), Familiar(old.python, old.pins))
             return body
 
         progress("building generation 1")
@@ -196,7 +198,8 @@ def _warnings(body: Body, checkout: Checkout | None, old: environment.Environmen
     if count := checkout.stashes():
         yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
     if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
-        yield f"The checkout has several remotes; LychD follows {body.codex.upstream.url}."
+        url = shown(body.codex.upstream.url or "")
+        yield f"The checkout has several remotes; LychD follows {url}."
 
 
 @contextmanager

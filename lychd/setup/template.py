@@ -13,6 +13,7 @@ _KEYS = {
         ("url", '""', "the repository that updates come from"),
         ("branch", '"main"', "follow this branch, or"),
         ("tags", '"v*"', "the highest release among these tags"),
+        ("signers", '["ssh-ed25519 AAAA..."]', "take only what one of these keys has signed"),
     ],
     "body": [
         ("itself", "", "the daemon is LychD, and runs this very home"),
@@ -31,7 +32,8 @@ _KEYS = {
     "body.env": [("PORT", '"8080"', "plain settings; the sandbox gets them too")],
     "body.secrets": [("API_KEY", '{ file = "/etc/app/key" }', 'or { env = "NAME" }; live only')],
     "phylactery": [
-        ("url", '"sqlite:///app.db"', "the database: relative to data/, or absolute"),
+        ("url", '"sqlite:///app.db"', "the database: sqlite:/// within data/, or postgresql://"),
+        ("password", '{ file = "/etc/app/db-key" }', "PostgreSQL's; never put it in the URL"),
         ("env", '"DATABASE_URL"', "the variable in which the daemon is told that URL"),
         ("migrate", '"alembic upgrade head"', "the default where there is an alembic.ini"),
         ("downgrade", '"alembic downgrade {revision}"', "likewise"),
@@ -46,6 +48,12 @@ _KEYS = {
         ("api", '"openai"', 'or "anthropic"'),
         ("key", '{ env = "MODEL_KEY" }', 'or { file = "PATH" }'),
     ],
+    "vessel": [
+        ("poll", '"1h"', "how often `lychd serve` looks upstream"),
+        ("min_age", '"3d"', "how long a release must have been out"),
+        ("window", '"02:00-05:00"', "when it may promote"),
+    ],
+    "vessel.notify": [("phone", '{ file = "notify-url" }', "an apprise URL, by reference")],
     "consent": [
         ("preauthorize", '["docs", "tests"]', 'promoted unasked; also "patch", with patch_paths'),
         ("expires", "2030-01-01", "the last day on which that holds"),
