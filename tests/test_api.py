@@ -20,6 +20,7 @@ COST = PRICE.replace("price", "cost")
 CART = "class Cart:\n    def total(self, n=1): return n * 7\n"
 CART_SUM = CART.replace("total", "sum_up")
 HOOK = "class Base:\n    def on_start(self): pass\n    def run(self): print(self.on_start())\n"
+MIRROR = "import sys, shop\nsys.modules['mall.shop'] = sys.modules['shop']"
 USE = "import shop\nprint(shop.price(2))\n"
 
 
@@ -133,6 +134,20 @@ def table(**rows):
         "def f(n):\n    if n: n = shop.price(n)\nf(1)",
         4,
         "shop.price",
+    ),
+    mirrored=(
+        {"shop.py": PRICE, "mall.py": MIRROR},
+        {"shop.py": "", "mall.py": MIRROR},
+        "from mall.shop import price",
+        1,
+        "mall.shop.price",
+    ),
+    was_decorated=(
+        "@(lambda c: c)\nclass A:\n    def __init__(self, x=0): pass",
+        "class A:\n    def __init__(self): pass",
+        "import shop\nshop.A(x=1)",
+        2,
+        "shop.A(x=)",
     ),
     in_a_loop=(PRICE, "", "import shop\nfor m in (shop,): m.price", 2, "shop.price"),
     every_branch=(
@@ -418,6 +433,13 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
         USE,
         "moved name",
         "lazy re-export",
+    ),
+    nickname=(
+        warns("`s.price` is a deprecated alias for `s.cost`."),
+        OTHER,
+        USE,
+        "renamed function",
+        "s.cost",
     ),
     built_in=(
         warns("Use the builtin `abs` instead.", "return n"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from lychd_base import files
-from test_api import COST, OTHER, PRICE, USE, write
+from test_api import COST, OTHER, PRICE, USE, warns, write
 
 BENCH = Path(__file__).parent.parent / "bench"
 CHECK = "python -c 'import main'"
@@ -86,8 +86,8 @@ def test_a_warning_made_at_run_time_is_heard_whatever_the_filters(made):
 
 
 def test_a_failed_check_shows_what_a_dynamic_module_lacks(made):
-    made.install("old", f"{COST}price = fee = cost")
-    made.install("new", f"{COST}globals().update()")
+    made.install("old", f"{COST}fee = cost\n{warns('Use tariff instead.')}")
+    made.install("new", f"{COST}globals().update(tariff=cost)")
     write(made.plugin, f"{USE}shop.fee(1)\n", "main.py")
     report = json.loads(made.mend(CHECK, "--json").stdout)
     assert (report["outcome"], [one["line"] for one in report["breaks"]]) == ("repaired", [2, 3])
@@ -107,10 +107,25 @@ def test_a_package_within_site_packages(made):
     assert done.returncode == 0 and "shop.cost" in (site / "ext/a.py").read_text(), done.stdout
 
 
+def test_a_probe_elsewhere_finds_the_code_its_own_imports_and_private_files(made):
+    (made.install("new", COST) / "shop.py").chmod(0o600)
+    (made.root / "new").chmod(0o755)
+    probes = write(made.root / "probes", {"probe.py": "import beside, main", "beside.py": ""}, "")
+    done = made.mend(f"python {probes}/probe.py")
+    assert done.returncode == 0 and "Changed: main.py" in done.stdout, done.stdout
+
+
+def test_an_installed_copy_that_hides_the_repair_is_named(made):
+    site = made.install("new", {"main.py": USE})
+    done = made.mend(f"cd / && {CHECK}")
+    assert done.returncode == 1 and f"may import {site}/main.py instead" in done.stdout
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
         ({"folder": "plugin/main.py"}, "is not a folder"),
+        ({"folder": "new"}, "a whole environment"),
         ({"new": "plugin"}, "not a virtual environment"),
         ({"new": "old"}, "the same environment"),
     ],

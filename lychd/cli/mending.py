@@ -54,6 +54,9 @@ def _lines(mended: "Mended", folder: Path) -> Iterator[str]:
     for one in mended.left:
         yield f"Left   {one.file}:{one.line}: {one.problem}"
         yield from filter(None, [indent(one.context, "    ")])
+    for copy in mended.copies:
+        yield f"Note   The check may import {copy} instead of the code in {folder}."
+        yield "       Set PYTHONPATH, install the code as editable, or repair that copy."
     if failed:
         yield from mended.output.splitlines()[-OUTPUT_SHOWN:]
         yield f"The check fails with the new environment, so {folder} is unchanged."

@@ -25,6 +25,7 @@ class Mended:
     files: list[str]  # that were written
     output: str  # of the last check with the new environment
     passed_with_old: bool | None  # None: there was no need to run it
+    copies: list[Path]  # in the new environment: the check may have imported these instead
 
 
 def mend(
@@ -41,6 +42,12 @@ def mend(
     if old.samefile(new):
         raise LychdError("--old and --new are the same environment.", "Name one for each version.")
     given, folder = folder, folder.resolve()
+    if folder in (
+        old.resolve(),
+        new.resolve(),
+        *map(Path.resolve, new.glob("lib/*/site-packages")),
+    ):
+        raise LychdError(f"{given} is a whole environment.", "Name the one package to repair.")
     started = files.tree_digests(folder, lambda name: name.startswith(".") or name.endswith(".pyc"))
     breaks = api.find_breaks(folder, before, after)
     plan = api.plan(folder, before, after) if breaks else api.Plan({}, [], [])
@@ -62,17 +69,17 @@ def mend(
                     again = check.run(new, better.files)
                 if ended.code or not again.code:
                     plan, ended = better, again
-    if ended.code:
-        return Mended("failed", breaks, plan.edits, plan.left, [], ended.output, passed_with_old)
-    _write(folder, plan.files, started)
+    written = {} if ended.code else plan.files
+    _write(folder, written, started)
     return Mended(
-        "repaired" if plan.files else "unchanged",
+        "failed" if ended.code else "repaired" if written else "unchanged",
         breaks,
         plan.edits,
         plan.left,
-        sorted(plan.files),
+        sorted(written),
         ended.output,
         passed_with_old,
+        check.installed_copies(new),
     )
 
 

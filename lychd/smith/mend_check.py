@@ -1,5 +1,6 @@
 """Run the operator's check in the Tomb, on a copy of a folder that appears at the folder's path."""
 
+import ast
 import os
 import re
 import shlex
@@ -12,12 +13,14 @@ from pathlib import Path
 
 from lychd.forge.python import inspect
 from lychd.smith import api
+from lychd.smith.api import syntax
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_tomb import bubblewrap
 from lychd_tomb.job import OUTBOX, Ended, Job, Mount
 
 _LEFT_OUT = {".git", ".jj", "__pycache__"}
+_NOT_IMPORTED = {"test", "tests", "docs", "examples", "setup.py", "conftest.py"}
 # The Tomb has its own of these, and a path within a command must not replace them.
 _THE_TOMBS_OWN = [*bubblewrap.SYSTEM, *map(Path, ("/dev", "/proc", "/sys", "/etc", "/run"))]
 _TOO_WIDE = {*map(Path, ("/", "/tmp", "/var", "/var/tmp", "/home")), Path.home()}
@@ -33,6 +36,7 @@ class Check:
         self.venvs = [venv.resolve() for venv in venvs]
         entries = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
         self.python_path = [os.path.abspath(self.folder / entry) for entry in entries]
+        self._shown: dict[Path, Path] = {}
 
     def listen(self, venv: Path) -> tuple[bool, list[api.Caught]]:
         """Whether the check passes on the code as it is, and the warnings that it gave."""
@@ -62,11 +66,32 @@ class Check:
         env = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
         env |= {"PATH": f"{venv}/bin:/usr/local/bin:/usr/bin:/bin", "VIRTUAL_ENV": str(venv)}
         env |= variables or {}
-        env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *self.python_path]))
+        search = [env.get("PYTHONPATH"), *self.python_path]
+        if not self.installed_copies(venv):  # or the check would pass here, and nowhere else
+            search += map(str, self._roots())
+        env["PYTHONPATH"] = ":".join(filter(None, search))
         argv = ["/bin/sh", "-c", self.command]
         shown = [*mounts.values(), *extra]
         job = Job(own.executable, own.prefix, argv, self.folder, self.timeout, shown, env)
         return bubblewrap.run(job)
+
+    def installed_copies(self, venv: Path) -> list[Path]:
+        """Modules of the folder's names, which the check may import in place of the repair."""
+        own = self._roots()
+        names = {one.name for root in own for one in root.glob("*.py")}
+        names |= {one.parent.name for root in own for one in root.glob("*/__init__.py")}
+        others = [root for root in api.Environment.of(venv).roots if root not in own]
+        found = (root / name for root in others for name in sorted(names - _NOT_IMPORTED))
+        return [path for path in found if path.exists()]
+
+    def _roots(self) -> list[Path]:
+        """The folders from which the code's top modules are imported."""
+        if (self.folder / "__init__.py").exists():
+            return []
+        source = self.folder / "src"
+        return [
+            source if source.is_dir() and not (source / "__init__.py").exists() else self.folder
+        ]
 
     def _needed(self, venv: Path) -> Iterator[Path]:
         """The environment, its Python, its editable installs, and what the command names."""
@@ -87,7 +112,7 @@ class Check:
             if word.startswith("/") or ".." in word.split("/"):
                 path = Path(os.path.normpath(self.folder / word))
                 inside = [one for one in self.venvs if path.resolve().is_relative_to(one)]
-                yield from (path, *inside)
+                yield from (path, *inside, *_imported_siblings(path))
                 if path.parent.name == "bin" and (path.parent.parent / "pyvenv.cfg").exists():
                     yield path.parent.parent
 
@@ -106,7 +131,9 @@ class Check:
             return None
         if real.is_relative_to(self.folder) and not any(map(real.is_relative_to, self.venvs)):
             return Mount(copy / real.relative_to(self.folder), path)  # by way of a link
-        return Mount(self._copy(real) if _is_closed(real) else real, path)
+        if real not in self._shown:
+            self._shown[real] = self._copy(real) if _is_closed(real) else real
+        return Mount(self._shown[real], path)
 
     def _copy(self, path: Path) -> Path:
         """A copy that the Tomb's user can read, without repositories and inner environments."""
@@ -133,6 +160,16 @@ class Check:
         return copy
 
 
+def _imported_siblings(script: Path) -> Iterator[Path]:
+    """The rest of a script's folder stays hidden."""
+    if script.suffix == ".py" and os.path.isfile(script):
+        for node in ast.walk(syntax.parse(script.read_bytes()) or ast.Pass()):
+            if isinstance(node, syntax.Import):
+                for name in (getattr(node, "module", None) or one.name for one in node.names):
+                    top = script.with_name(name.partition(".")[0])
+                    yield from (top, top.with_suffix(".py"))
+
+
 def _copy_file(path: Path, target: Path) -> Path:
     shutil.copyfile(path, target)
     target.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
@@ -147,6 +184,5 @@ def _is_closed(path: Path) -> bool:
         return False  # the Tomb runs as the same user
     modes = [path.stat().st_mode]
     if path.is_dir():
-        near = files.walk(path, lambda name: name in ("lib", "lib64", "share", "include"))
-        modes += [status.st_mode for _, status in near]
+        modes += [status.st_mode for _, status in files.walk(path, _LEFT_OUT.__contains__)]
     return any(not mode & stat.S_IROTH for mode in modes)

@@ -3,11 +3,10 @@
 import copy
 import os
 from collections.abc import Collection, Mapping
-from functools import cache
 from pathlib import Path
 
 from lychd.smith.api.environment import Environment
-from lychd.smith.api.modules import Finder, Module, parse_source
+from lychd.smith.api.modules import Finder, Module
 from lychd.smith.api.scopes import Source
 from lychd.smith.api.things import Thing
 from lychd.smith.api.world import World
@@ -25,8 +24,8 @@ class Comparison:
         self.same_python = old.standard == new.standard
         self.edited: dict[Path, bytes] = {}
         self.stand_ins: dict[str, Thing] = {}
-        self._parse = cache(parse_source)  # most modules are the same on both sides
-        self._old, self._new = old, copy.copy(new)
+        self._old, self._new = copy.copy(old), copy.copy(new)
+        self._old.parsed = new.parsed  # most modules are the same on both sides
         if only is not None:
             self._new.roots = [*new.roots, self.folder / "src", self.folder]
         paths = _python_files(self.folder) if only is None else [self.folder / f for f in only]
@@ -41,9 +40,9 @@ class Comparison:
     def refresh(self) -> None:
         """Read the code again, with the edits so far."""
         own = {name: path for path, name in self._names.items()}
-        self.new = World(Finder(self._new, own, self.edited, self._parse))
+        self.new = World(Finder(self._new, own, self.edited))
         own_before = own if self.only is None else {}
-        self.old = World(Finder(self._old, own_before, self.edited, self._parse), past=True)
+        self.old = World(Finder(self._old, own_before, self.edited), past=True)
         self.old.stand_ins = self.stand_ins
         self.sources: dict[str, Source] = {
             str(path.relative_to(self.folder)): source

@@ -19,6 +19,7 @@ LINES_SHOWN = 25
 TEXT_SHOWN = 4000
 
 
+@syntax.uncollected()
 def find_breaks(
     folder: Path, old: Environment, new: Environment, only: Lines | None = None
 ) -> list[Break]:

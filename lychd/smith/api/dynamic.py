@@ -12,12 +12,19 @@ _SUSPECT = re.compile(rb"globals\(|locals\(|vars\(|exec\(|modules\b|__name__[,)]
 _IMPORT_TRICKS = re.compile(
     rb"modules\[.{1,200}\] *=[^=]|modules\.(update|setdefault)|meta_path|__path__ *(=|\+=|\.)"
 )
+_MIRRORS = re.compile(rb"modules\[.{1,200}\] *= *sys\.modules\[")
 _READS = {"get", "items", "keys", "values", "copy"}
 _INSTALLS = re.compile("deprecat|lazy|install|export|alias|moved|_convert", re.I)
 
 
 def makes_modules(data: bytes | None) -> bool:
     return data is None or bool(_IMPORT_TRICKS.search(data))
+
+
+def mirrors(data: bytes | None, package: str) -> bool:
+    """Whether a module offers an installed package beneath its own name."""
+    named = rf"""['"]{re.escape(package)}['"]""".encode()
+    return bool(data and _MIRRORS.search(data) and re.search(named, data))
 
 
 @lru_cache(maxsize=64)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence, Set
 from pathlib import Path
 
+from lychd.smith.api.scopes import Source
 from lychd_base.errors import LychdError
 
 FILE_LIMIT = 2 << 20
@@ -44,6 +45,7 @@ class Environment:
         self.mapped: dict[str, Path] = {}  # by editable finders: a module's path, less `.py`
         self.standard: Path | None = None  # the standard library
         self.absent: set[str] = set()  # dotted names that a run has shown to be missing
+        self.parsed: dict[tuple[str, bool, bytes], Source | None] = {}  # for the next comparison
 
     @classmethod
     def of(cls, venv: Path) -> "Environment":

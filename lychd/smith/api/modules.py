@@ -1,7 +1,7 @@
 """Find a module's file as the import system would, and read it when it is first needed."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,12 +9,6 @@ from pathlib import Path
 from lychd.smith.api import syntax
 from lychd.smith.api.environment import Environment, is_within, names_in, read_within
 from lychd.smith.api.scopes import Source
-
-Parser = Callable[[str, bool, bytes], Source | None]
-
-
-def parse_source(name: str, is_package: bool, data: bytes) -> Source | None:
-    return Source(name, is_package, data, tree) if (tree := syntax.parse(data)) else None
 
 
 @dataclass(eq=False)
@@ -36,16 +30,21 @@ class Module:
     @cached_property
     def source(self) -> Source | None:
         is_package = self.path is None or self.path.name == "__init__.py"
-        return None if self.data is None else self.finder.parse(self.name, is_package, self.data)
+        if self.data is None:
+            return None
+        key, parsed = (self.name, is_package, self.data), self.finder.env.parsed
+        if key not in parsed:
+            parsed[key] = Source(*key, tree) if (tree := syntax.parse(self.data)) else None
+        return parsed[key]
 
 
 class Finder:
     """`own` files, by module name, stand before those of the environment."""
 
     def __init__(
-        self, env: Environment, own: Mapping[str, Path], edited: Mapping[Path, bytes], parse: Parser
+        self, env: Environment, own: Mapping[str, Path], edited: Mapping[Path, bytes]
     ) -> None:
-        self.env, self.own, self.edited, self.parse = env, own, edited, parse
+        self.env, self.own, self.edited = env, own, edited
         self.places = {*env.places, *(path.parent for path in own.values())}
         self.find, self._names = cache(self._find), cache(names_in)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
-from lychd.smith.api import detect, repairs
+from lychd.smith.api import detect, repairs, syntax
 from lychd.smith.api.changes import Repair
 from lychd.smith.api.comparison import Comparison, Lines
 from lychd.smith.api.environment import Environment
@@ -17,6 +17,7 @@ from lychd.smith.api.uses import Failure
 ROUNDS = 4
 
 
+@syntax.uncollected()
 def plan(
     folder: Path,
     old: Environment,

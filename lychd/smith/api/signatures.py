@@ -53,7 +53,9 @@ class Signature:
 def signature(world: World, thing: Thing) -> Signature | None:
     if isinstance(thing, Class):
         ancestry = world.ancestry(thing)
-        if not ancestry.whole or world.find(thing, "__new__"):
+        # What the old class meant to take is plain from its own `__init__`, whatever wraps it.
+        is_plain = ancestry.whole or (world.past and "__init__" in thing.scope.bindings)
+        if not is_plain or world.find(thing, "__new__"):
             return None
         for scope in ancestry.scopes:
             if "__init__" in scope.bindings:

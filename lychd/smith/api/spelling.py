@@ -106,6 +106,8 @@ def _import(both: Comparison, failure: Failure, alias: ast.alias, heir: Successo
 def _by_import(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
     node, scope, source = failure.node, failure.scope, failure.scope.source
     there = both.new.lookup(heir.name, scope) or []
+    if heir.module == "builtins" and not there:
+        return [Replace(node, heir.name)]
     wanted = (heir.module, heir.name) if heir.module else (heir.name, "")
     for one in there if len(there) == 1 else ():
         defined_here = heir.module == source.name and not one.scope.parent

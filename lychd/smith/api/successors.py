@@ -12,7 +12,7 @@ from lychd.smith.api.modules import Module
 from lychd.smith.api.records import Caught
 from lychd.smith.api.scopes import Binding, Scope
 from lychd.smith.api.syntax import dotted
-from lychd.smith.api.things import VALUE, Class, Instance, Thing, exists, name_of
+from lychd.smith.api.things import MAYBE, VALUE, Class, Instance, Thing, exists, name_of
 from lychd.smith.api.uses import Failure
 
 TRAIL_LIMIT = 20
@@ -190,6 +190,8 @@ class _Search:
             ours = owner.rpartition(".")[2] in ("", "self", "cls", *classes) or owner.islower()
             is_module = owner and isinstance(self.new.module(owner), Module)
             return [*self._member(last, evidence)] if ours and not is_module else []
+        if owner and syntax.mentions(evidence, f"{owner}.{self.name}"):
+            name, owner = last, ""  # the same owner, perhaps by a nickname
         homes = [self.failure.name.rpartition(".")[0], *(b.scope.source.name for b in self.trail)]
         beside = [f"{home}.{name}" for home in (*homes, self.failure.name.partition(".")[0])]
         for path in [name, *beside] if owner else [*beside, name]:
@@ -201,6 +203,12 @@ class _Search:
                     if one.name != self.name:
                         continue
                 return [one]
+        if self.failure.name in self.new.finder.env.absent and not owner:
+            # Only a run can tell what such a module has, and the next one will.
+            home = self.failure.now
+            if isinstance(home, Module) and name.encode() in (home.data or b""):
+                if self.new.attribute(home, name) is MAYBE:
+                    return [Successor(home.name, name, VALUE, evidence)]
         is_quoted = re.search(rf"[`'\"]{name}[`'\"(]", evidence)  # else just a word
         if is_quoted and hasattr(builtins, name):
             return [Successor("builtins", name, VALUE, evidence)]

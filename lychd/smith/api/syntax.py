@@ -1,12 +1,26 @@
 """Small questions about syntax trees."""
 
 import ast
+import gc
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Import = ast.Import | ast.ImportFrom
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Syntax trees are needed to the end, so scanning them for garbage only costs time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def parse(data: bytes | str) -> ast.Module | None:

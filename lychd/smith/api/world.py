@@ -36,6 +36,9 @@ class World:
             return found
         parts = name.split(".")
         above = [self.finder.find(".".join(parts[:end])) for end in range(1, len(parts))]
+        for end, one in enumerate(above, 1):
+            if one and dynamic.mirrors(one.data, parts[end]) and self.finder.find(parts[end]):
+                return self.module(".".join(parts[end:]))
         if any(one and dynamic.makes_modules(one.data) for one in above):
             return MAYBE
         if parts[0] == "distutils" and self.finder.find("_distutils_hack"):
