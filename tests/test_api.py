@@ -434,6 +434,13 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
         "moved name",
         "lazy re-export",
     ),
+    other_package=(
+        warns("Import 'mall.price' instead."),
+        {"shop.py": "", "mall.py": "def price(k): return 3 * k"},
+        USE,
+        "moved function",
+        "mall.price",
+    ),
     nickname=(
         warns("`s.price` is a deprecated alias for `s.cost`."),
         OTHER,

@@ -190,7 +190,7 @@ class _Search:
             ours = owner.rpartition(".")[2] in ("", "self", "cls", *classes) or owner.islower()
             is_module = owner and isinstance(self.new.module(owner), Module)
             return [*self._member(last, evidence)] if ours and not is_module else []
-        if owner and syntax.mentions(evidence, f"{owner}.{self.name}"):
+        if owner and last != self.name and syntax.mentions(evidence, f"{owner}.{self.name}"):
             name, owner = last, ""  # the same owner, perhaps by a nickname
         homes = [self.failure.name.rpartition(".")[0], *(b.scope.source.name for b in self.trail)]
         beside = [f"{home}.{name}" for home in (*homes, self.failure.name.partition(".")[0])]
@@ -203,12 +203,11 @@ class _Search:
                     if one.name != self.name:
                         continue
                 return [one]
-        if self.failure.name in self.new.finder.env.absent and not owner:
-            # Only a run can tell what such a module has, and the next one will.
-            home = self.failure.now
-            if isinstance(home, Module) and name.encode() in (home.data or b""):
-                if self.new.attribute(home, name) is MAYBE:
-                    return [Successor(home.name, name, VALUE, evidence)]
+        # Where only a run could tell what a module lacks, the next will tell what it has.
+        home, by_run = self.failure.now, self.failure.name in self.new.finder.env.absent
+        is_unsure = by_run and not owner and self.new.attribute(home, name) is MAYBE
+        if is_unsure and isinstance(home, Module) and name.encode() in (home.data or b""):
+            return [Successor(home.name, name, VALUE, evidence)]
         is_quoted = re.search(rf"[`'\"]{name}[`'\"(]", evidence)  # else just a word
         if is_quoted and hasattr(builtins, name):
             return [Successor("builtins", name, VALUE, evidence)]
