@@ -19,6 +19,7 @@ WAYS_BACK: dict[WayBack, str] = {
 }
 Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
 BY_HAND = "by hand"  # the method of a repair that the Magus made
+REMEMBERED = "remembered"  # of one that the Magus made or approved before
 BY_MODEL = "written by the model"  # how the method of a model's repair begins
 WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
@@ -65,6 +66,7 @@ class Repair(Record):
 
     repository: str
     file: str
+    moved_from: str = ""
     problem: str
     method: str
     evidence: list[str] = []

@@ -19,8 +19,10 @@ class Revision:
 
 class Graph:
     def __init__(self, sources: Mapping[str, bytes]) -> None:
-        parsed = (_revision(path, source) for path, source in sources.items())
-        self.revisions = {revision.id: revision for revision in parsed if revision}
+        parsed = [*filter(None, (_revision(path, source) for path, source in sources.items()))]
+        self.revisions = {revision.id: revision for revision in parsed}
+        # Pairs of files with one id.
+        self.namesakes = [(r, self.revisions[r.id]) for r in parsed if self.revisions[r.id] != r]
 
     @classmethod
     def of(cls, folder: Path) -> "Graph":

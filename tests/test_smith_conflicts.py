@@ -105,6 +105,35 @@ def test_upstreams_edit_follows_a_file_that_local_moved_and_a_deletion_is_left_t
 
 
 @pytest.mark.slow
+def test_a_local_change_that_was_reverted_takes_nothing_of_upstreams_with_it(site):
+    commit(site.upstream, "Block", {"block.py": "BLOCKED = ['a', 'z']\n"})
+    shop = site.start()
+    commit(shop.local, "Try", {"block.py": "BLOCKED = ['a', 'evil', 'test', 'z']\n"})
+    git(shop.local, "revert", "--no-edit", "HEAD")
+    shop.release({"block.py": "BLOCKED = ['a', 'evil', 'z']\n"})
+
+    shop.promote()
+
+    assert shop.python("import block; print(*block.BLOCKED)") == "a evil z"
+    assert subjects(shop, 3) == ['Revert "Try"', "Try", "Release 2"]
+
+
+@pytest.mark.slow
+def test_a_local_module_follows_its_package_and_the_names_in_it(site):
+    first = {"pkg/__init__.py": "", "pkg/a.py": "A = 1\n", "pkg/rules.py": RULES}
+    commit(site.upstream, "Add rules", first | {".gitattributes": "*.py text eol=crlf\n"})
+    shop = site.start()
+    commit(shop.local, "Mine", {"pkg/mine.py": "from pkg.rules import rule_2\n\nN = rule_2(4)\n"})
+    git(shop.upstream, "mv", "pkg", "lib")
+    git(shop.upstream, "mv", "lib/rules.py", "lib/laws.py")
+    shop.release({"lib/laws.py": ("def rule_2", "def twice")})
+
+    shop.promote()
+
+    assert shop.python("import lib.mine; print(lib.mine.N)") == "8"
+
+
+@pytest.mark.slow
 def test_a_local_edit_does_not_follow_a_copy(site):
     commit(site.upstream, "Add rules", {"rules.py": RULES})
     shop = site.start()
@@ -126,7 +155,7 @@ def test_the_rules_go_on_after_a_fix_by_hand_which_is_then_remembered(shop):
     assert [method == "by hand" for _, method in methods(record)] == [True, False]
     assert shop.lychd("approve", code=5)["outcome"] == "rolled-back"
 
-    shop.release({"shop.py": DIES_LIVE[::-1]})
+    shop.release({"shop.py": [DIES_LIVE[::-1], ('"hi"\n', '"hi"\nNEIGHBOUR = 1\n')]})
     record = shop.candidate()
 
     assert methods(record)[0] == ("shop.py", "remembered")

@@ -148,19 +148,20 @@ def revision(name, parent):
     )}  # fmt: skip
 
 
+def with_alembic(site):
+    files = {"alembic.ini": "[alembic]\nscript_location = alembic\n", "alembic/env.py": ENV}
+    files |= revision("items", None) | {"requirements.txt": "alembic"}
+    commit(site.upstream, "Use Alembic", files)
+    return site.start(phylactery={"migrate": None, "downgrade": None})
+
+
 @pytest.mark.slow
 def test_two_heads_are_joined_update_after_update_and_can_be_downgraded(site):
     def tables():
         found = site.sql("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1")
         return " ".join(name for (name,) in found if name != "alembic_version")
 
-    ini = {"alembic.ini": "[alembic]\nscript_location = alembic\n", "alembic/env.py": ENV}
-    commit(
-        site.upstream,
-        "Use Alembic",
-        ini | revision("items", None) | {"requirements.txt": "alembic"},
-    )
-    shop = site.start(phylactery={"migrate": None, "downgrade": None})
+    shop = with_alembic(site)
     commit(shop.local, "My table", revision("mine", "items"))
     shop.promote()
     shop.sql("INSERT INTO mine (name) VALUES ('kept')")
@@ -178,6 +179,21 @@ def test_two_heads_are_joined_update_after_update_and_can_be_downgraded(site):
     assert shop.lychd("rollback", 2)["record"]["way_back"] == "downgrade"
     assert tables() == "items mine" and shop.sql("SELECT name FROM mine") == [("kept",)]
     assert shop.get()["items"] == ["after one", "after two"]
+
+
+@pytest.mark.slow
+def test_a_head_that_local_gains_while_an_update_waits_is_joined_and_a_namesake_is_named(site):
+    shop = with_alembic(site)
+    shop.release(revision("one", "items"))
+    shop.candidate()
+    commit(shop.local, "My table", revision("mine", "items"))
+    shop.lychd("approve")
+    assert [repair["method"] for repair in shop.promote()["repairs"]] == ["merge revision"]
+
+    ((path, text),) = revision("two", "one").items()
+    commit(shop.local, "Another", {path.replace("two", "my_two"): text})
+    shop.release({path: text})
+    assert "my_two.py and upstream's alembic/versions/two.py are both" in shop.rejection()["reason"]
 
 
 def test_a_branch_that_never_joined_is_not_downgraded():

@@ -218,6 +218,37 @@ def test_a_resolution_must_keep_both_sides(resolution):
 
 
 @pytest.mark.parametrize(
+    ("upstream", "right", "wrong"),
+    [
+        ("n <= 9", "assert u; n <= 9 and mine", "assert u; mine and n <= 9 or debug  # ok"),
+        ("n < 9 or debug", "assert u; n < 9 or debug and mine", "assert u; mine and n<=9 or debug"),
+        ("n < 9 or debug", "assert u; n < 9 or debug and mine", "u; n < 9 or debug and mine"),
+    ],
+)  # fmt: skip
+def test_deletions_operators_and_assertions_count_as_changes(upstream, right, wrong):
+    hunk = Hunk("n <= 9 or debug", upstream, "assert u; n <= 9 or debug and mine")
+    goalposts.check_resolution(hunk, right)
+    with pytest.raises(Declined):
+        goalposts.check_resolution(hunk, wrong)
+
+
+@pytest.mark.slow
+def test_unquoted_secrets_in_settings_are_not_sent(site, endpoint):
+    settings = "password = Tr0ub4dor&3!x\nname = shop\nsecret_key: correct horse\n"
+    commit(site.upstream, "Configure", {"shop.ini": settings})
+    shop = site.start()
+    commit(shop.local, "Mine", {"shop.ini": ("= shop", "= mine")})
+    shop.release({"shop.ini": ("= shop", "= store")})
+    use(shop, endpoint.url, candidates=1)
+    endpoint.script = [{"resolutions": ["name = store of mine"]}]
+
+    shop.promote()
+
+    assert not any(word in json.dumps(endpoint.requests) for word in ("Tr0ub4dor", "horse"))
+    assert (shop.local / "shop.ini").read_text() == settings.replace("shop", "store of mine")
+
+
+@pytest.mark.parametrize(
     ("old", "new", "why"),
     [
         ("    assert n\n", "", "an assertion"),

@@ -50,7 +50,8 @@ class Moves:
                 for old, (new, _) in self._files.items()
                 if old.startswith(f"{folder}/")
             }
-            places = Counter(new.removesuffix(n) for n, new in within.items() if new.endswith(n))
+            # Each votes for the folder as far above it as this one was, whatever its name is now.
+            places = Counter(new.rsplit("/", n.count("/"))[0] for n, new in within.items())
             for place, count in places.most_common(1):
                 if count * 2 > len(within):
                     new = (place + path.removeprefix(str(folder)))[1:]

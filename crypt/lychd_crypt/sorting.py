@@ -68,10 +68,15 @@ def looks_secret(text: bytes, name: str) -> bool:
 
 def secret_values(path: Path) -> list[str]:
     """What a file of secrets or settings holds that should be shown nowhere."""
-    whole = _named(path.name, _SECRET_NAMES)
-    lines = [line for line in _start(path).splitlines() if whole or looks_secret(line, path.name)]
+    return [value for value in secret_settings(_start(path), path.name) if len(value) >= 8]
+
+
+def secret_settings(text: bytes, name: str) -> list[str]:
+    """The value in each line that looks secret; in a file that is named so, in every line."""
+    whole = _named(name, _SECRET_NAMES)
+    lines = [line for line in text.splitlines() if whole or looks_secret(line, name)]
     found = (_VALUE.match(line.decode(errors="replace")) for line in lines)
-    return [value for match in found if match for value in match.groups() if len(value or "") >= 8]
+    return [value for match in found if match for value in match.groups() if len(value or "") >= 4]
 
 
 def secret_literals(text: bytes) -> list[str]:

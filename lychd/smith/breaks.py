@@ -71,9 +71,12 @@ def _rewrite(update: Update, name: str) -> bool:
         plan = api.plan(folder, *environments, caught, only)
     files = {}
     for path, content in plan.files.items():
-        committed = trees.entry(dream, repo.tip, path)
-        # What the build generated or changed is not ours to commit.
-        if committed and fsencode(trees.text(dream, committed.id)) == (folder / path).read_bytes():
+        if not (committed := trees.entry(dream, repo.tip, path)):
+            continue
+        stored, built = fsencode(trees.text(dream, committed.id)), (folder / path).read_bytes()
+        if stored != built:  # .gitattributes can ask for other line ends
+            built, content = (text.replace(b"\r\n", b"\n") for text in (built, content))
+        if stored == built:  # what the build generated or changed is not ours to commit
             files[path] = trees.Entry(committed.mode, trees.store(dream, fsdecode(content)))
     if not files:
         return False

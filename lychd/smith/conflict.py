@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
+from pathlib import PurePosixPath
 
 from lychd.candidate import Update
 from lychd.records import Repair
+from lychd.smith.merge import Dropped
 from lychd_crypt import trees
 from lychd_crypt.dream import Change, Dream
 from lychd_crypt.moves import Moves
 from lychd_crypt.trees import Entry
+
+_SIDES = {"ours": "upstream", "theirs": "local"}
 
 
 class Declined(Exception):
@@ -43,6 +47,7 @@ class Conflict:
         return Repair(
             repository=self.repository,
             file=self.path,
+            moved_from=next((old for old, _ in self.left_behind), ""),
             problem=f"the local change {self.change.subject!r} conflicts with upstream",
             method=method,
             evidence=[*self.evidence, *evidence],
@@ -86,6 +91,14 @@ def readings(update: Update, name: str, change: Change, path: str) -> Iterator[C
     if not (upstream and local):
         who = "Local" if upstream else "upstream"
         raise Declined(f"{who} deletes it, and the other changed it")
+
+
+def is_lock(path: str) -> bool:
+    return PurePosixPath(path).name == "uv.lock"
+
+
+def in_words(lost: list[Dropped]) -> list[str]:
+    return [f"{_SIDES[one.side]}: {one.line.rstrip()}  ({one.why})" for one in lost]
 
 
 def diff(old: str, new: str) -> str:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from lychd import candidate
 from lychd.candidate import Update
-from lychd.records import Repair
-from lychd.smith import folders, heads, remembered
-from lychd.smith.conflict import Conflict, Declined, readings
+from lychd.records import REMEMBERED, Repair
+from lychd.smith import folders, heads, net, remembered
+from lychd.smith.conflict import Conflict, Declined, in_words, is_lock, readings
 from lychd.smith.merge import Dropped, Hunk, dropped_lines, fault, merge
 from lychd_crypt import resolving
 from lychd_crypt.dream import Change
@@ -16,7 +15,6 @@ from lychd_crypt.rewriting import Files, Rewriter
 
 Pieces = list[str | Hunk]
 Ask = Callable[[Conflict, Pieces], tuple[str, str]]  # gives the whole file, and who wrote it
-_SIDES = {"ours": "upstream", "theirs": "local"}
 
 
 @dataclass
@@ -29,6 +27,7 @@ class Resolver:
         """Bring the local changes in line with upstream. Returns why conflicts are left."""
         while not (reasons := self._conflicts()):
             if not folders.follow(self.update, self.name):
+                net.square(self.update, self.name)
                 heads.join(self.update, self.name)
                 break
         return reasons
@@ -46,7 +45,7 @@ class Resolver:
         while change := resolving.first_conflict(dream, tip, repo.target):
             files: Files = {}
             # A lock file waits until what it locks is settled.
-            for path in [p for p in change.conflicts if not _is_lock(p)] or change.conflicts:
+            for path in [p for p in change.conflicts if not is_lock(p)] or change.conflicts:
                 if path in reasons:
                     continue
                 try:
@@ -68,7 +67,7 @@ class Resolver:
     def _resolve(self, change: Change, path: str) -> tuple[Files, Repair]:
         left = []
         for conflict in readings(self.update, self.name, change, path):
-            if _is_lock(path):
+            if is_lock(path):
                 from lychd.smith.relock import relock
 
                 text, evidence, dropped = relock(self.update, conflict)
@@ -87,7 +86,7 @@ class Resolver:
             text = "".join(piece for piece in pieces if isinstance(piece, str))
             is_whole = all(isinstance(piece, str) for piece in pieces)
             if is_whole and not fault(*conflict.texts, text, conflict.path):
-                return _done(conflict, text, "remembered", evidence)
+                return _done(conflict, text, REMEMBERED, evidence)
         if not self.ask:
             moved = [f" (it is now {conflict.path})"] if conflict.left_behind else []
             raise Declined("".join([merged.declined, *moved]))
@@ -103,9 +102,4 @@ def _done(
     lost: list[Dropped] | None = None,
 ) -> tuple[Files, Repair]:
     lost = dropped_lines(*conflict.texts, text) if lost is None else lost
-    dropped = [f"{_SIDES[one.side]}: {one.line.rstrip()}  ({one.why})" for one in lost]
-    return conflict.files(text), conflict.repair(text, method, evidence, dropped)
-
-
-def _is_lock(path: str) -> bool:
-    return PurePosixPath(path).name == "uv.lock"
+    return conflict.files(text), conflict.repair(text, method, evidence, in_words(lost))

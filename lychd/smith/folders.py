@@ -1,5 +1,7 @@
 """Files that Local added or deleted follow upstream's moves too, though they cause no conflict."""
 
+from pathlib import PurePosixPath
+
 from lychd import candidate
 from lychd.candidate import Update
 from lychd.records import Repair
@@ -21,10 +23,11 @@ def follow(update: Update, name: str) -> bool:
             Repair(repository=name, file=path, problem=problem, method=method, evidence=[evidence])
         )
 
+    added = [p for p in dream.changed(repo.target, repo.tip, "--diff-filter=A") if p not in gone]
     stranded = {
         path: moved
-        for path in dream.changed(repo.target, repo.tip, "--diff-filter=A")
-        if path not in gone and (moved := moves.with_folder(path))
+        for path in added
+        if (moved := moves.with_folder(path))
         if not trees.entry(dream, repo.tip, moved[0]) and (name, moved[0]) not in done
     }
     for change in dream.changes(repo.tip, repo.target) if stranded else ():
@@ -36,6 +39,12 @@ def follow(update: Update, name: str) -> bool:
         if files:
             candidate.move_to(update, name, rewriter.amend(repo.tip, change.commit, files))
             return True
+
+    emptied = {folder for path in gone for folder in PurePosixPath(path).parents[:-1]}
+    for folder in sorted(emptied & {PurePosixPath(path).parent for path in added}):
+        note = f"Upstream no longer has {folder}/, and your files in it stay behind."
+        if not trees.entry(dream, repo.target, str(folder)) and note not in update.cycle.notes:
+            update.cycle.notes.append(note)
 
     back: dict[str, None] = {}
     for path in sorted(gone.intersection(dream.changed(repo.base, repo.frozen, "--diff-filter=D"))):

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import Counter
+from difflib import SequenceMatcher
 from os import fsencode
 from pathlib import PurePosixPath
 
@@ -29,15 +30,28 @@ def is_off_limits(path: str, codex: Codex) -> bool:
 
 
 def check_resolution(hunk: Hunk, resolution: str) -> None:
-    for who, side, other in (
-        ("upstream", hunk.ours, hunk.theirs),
-        ("Local", hunk.theirs, hunk.ours),
-    ):
-        own = _words(side) - _words(hunk.base) - _words(other)
-        is_ignored = resolution.split() in (other.split(), hunk.base.split())
-        if is_ignored or not _mostly_in(own, _words(resolution) - _words(hunk.base)):
+    base, ours, theirs, result = map(_tokens, (hunk.base, hunk.ours, hunk.theirs, resolution))
+    for who, side, other in (("upstream", ours, theirs), ("Local", theirs, ours)):
+        is_ignored = side != other != base != side and result in (other, base)
+        if is_ignored or not _has_each_edit(base, side, other, result):
             raise Declined(f"the resolution drops the change that {who} made")
+    for word, what in (("assert", "an assertion"), ("def", "a function"), ("class", "a class")):
+        was, one, other_one = (side.count(word) for side in (base, ours, theirs))
+        if result.count(word) < min(max(one, other_one), one + other_one - was):
+            raise Declined(f"the resolution removes {what}")
     _check_evasions(hunk.ours + hunk.theirs, resolution)
+
+
+def _has_each_edit(base: list[str], side: list[str], other: list[str], result: list[str]) -> bool:
+    """Most of what each edit of a side adds must be there, or of what it deletes, gone."""
+    was, own, now = Counter(base), Counter(side), Counter(result)
+    for _, a, b, c, d in SequenceMatcher(None, base, side, autojunk=False).get_opcodes():
+        added, deleted = Counter(side[c:d]) & (own - was), Counter(base[a:b]) & (was - own)
+        if not _mostly_in(added, now - was):
+            return False
+        if not added and not _mostly_in(deleted, (was | Counter(other)) - now):
+            return False
+    return True
 
 
 def check_edit(path: str, base: str, upstream: str, before: str, after: str) -> None:
@@ -71,10 +85,14 @@ def _check_evasions(before: str, after: str) -> None:
         raise Declined(f"the repair brings in `{min(new)}`, which could evade a test")
 
 
-def _words(text: str) -> Counter[str]:
+def _tokens(text: str) -> list[str]:
     """Comments do not count, or a side could be kept by commenting it out."""
     code = re.sub(r"(^|\s)#.*", "", text)
-    return Counter(re.findall(r"\w+", code if code.strip() else text))
+    return re.findall(r"\w+|[<>=!]=|[-+*/%<>|&^~]+", code if code.strip() else text)
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(_tokens(text))
 
 
 def _mostly_in(wanted: Counter[str], found: Counter[str]) -> bool:

@@ -11,7 +11,7 @@ from lychd import candidate
 from lychd.candidate import Update
 from lychd.records import Repair
 from lychd.revisions import MARK, Graph
-from lychd.smith.conflict import diff
+from lychd_base.errors import Unfit
 from lychd_base.files import digest
 from lychd_crypt import trees
 from lychd_crypt.dream import Dream
@@ -38,14 +38,27 @@ def join(update: Update, name: str) -> None:
     repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
     if not dream.changed(repo.target, repo.tip, f"-G^{MARK}"):
         return
-    now, upstream, local = (
-        _graph(dream, commit) for commit in (repo.tip, repo.target, repo.frozen)
+    from lychd.smith.conflict import diff  # brings in the merge, which most cycles do without
+
+    now, upstream, running = (
+        _graph(dream, commit) for commit in (repo.tip, repo.target, repo.running)
     )
+    for one, other in now.namesakes:
+        theirs, mine = sorted((one, other), key=lambda r: upstream.revisions.get(r.id) != r)
+        is_new = upstream.revisions.get(one.id) == theirs and not (
+            upstream.namesakes or running.namesakes
+        )
+        if is_new and one.parents and {*one.parents} & {*other.parents}:
+            raise Unfit(
+                f"Your {mine.path} and upstream's {theirs.path} are both revision {one.id}.",
+                "Give yours another id in Local. If the database has run it, `alembic stamp` that "
+                "id too, or it would pass for upstream's. Then run `lychd evolve`.",
+            )
     files, own = {}, now.revisions.keys() - upstream.revisions.keys()
     for heads in sorted({tuple(now.heads([one])) for one in own}):
         family = now.ancestry(heads)
-        # Where either side keeps several heads by itself, it means to.
-        if len(heads) < 2 or len(upstream.heads(family)) > 1 or len(local.heads(family)) > 1:
+        # Where upstream, or what runs, keeps several heads by itself, it means to.
+        if len(heads) < 2 or len(upstream.heads(family)) > 1 or len(running.heads(family)) > 1:
             continue
         revision = digest(heads)[:12]
         beside = now.revisions[min(heads, key=own.__contains__)].path

@@ -5,6 +5,7 @@ import json
 import re
 import time
 from os import fsencode
+from os.path import basename
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -54,6 +55,11 @@ class Model:
         if (left := self.budget.timeout - (time.monotonic() - self._began)) <= 0:
             raise self._out_of_time()
         return left
+
+    def hide(self, path: str, text: str) -> None:
+        """Outside Python a secret needs no quotes, so only its key can give it away."""
+        if not path.endswith(".py"):
+            self._secrets.update(sorting.secret_settings(fsencode(text), basename(path)))
 
     def ask(self, instructions: str, question: dict[str, Any], shape: type[Answer]) -> Answer:
         hidden: dict[str, str] = {}

@@ -82,6 +82,7 @@ def resolve_conflicts(shadow: Update, name: str, dialogue: Dialogue) -> None:
             raise Declined("it is a test, or decides what is built or tested: not for a model")
         if any("\0" in text for text in conflict.texts):
             raise Declined("it is binary")
+        dialogue.model.hide(conflict.path, "\n".join(conflict.texts))
         hunks = {n: piece for n, piece in enumerate(pieces) if isinstance(piece, Hunk)}
         local = conflict.dream.git("log", "-1", "--format=%B", conflict.change.commit).out
         question = {

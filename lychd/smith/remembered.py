@@ -37,6 +37,8 @@ def recall(journal: Journal, conflict: Conflict, pieces: Pieces) -> tuple[Pieces
         if repair.file != conflict.path:
             continue
         base, upstream, local, result = (trees.text(conflict.dream, blob) for blob in repair.blobs)
+        if whole := _carried(conflict, base, upstream, local, result):
+            return [whole], [cycle]
         then = merge(base, upstream, local, repair.file).pieces
         if not any(_name(piece) in text for piece in then if isinstance(piece, Hunk)):
             continue
@@ -45,6 +47,16 @@ def recall(journal: Journal, conflict: Conflict, pieces: Pieces) -> tuple[Pieces
             used.append(cycle)
     parts = re.split(f"({'|'.join(hunks)})", text)
     return [hunks.get(part, part) for part in parts], used
+
+
+def _carried(conflict: Conflict, base: str, upstream: str, local: str, result: str) -> str | None:
+    """The earlier result with what either side has changed since, if they began from the same."""
+    now = conflict.texts
+    if now[0] != base:
+        return None
+    first = merge(upstream, now[1], result, conflict.path)
+    second = first if first.conflicts else merge(local, first.text, now[2], conflict.path)
+    return None if second.conflicts else second.text
 
 
 def _trusted(journal: Journal, repository: str) -> Iterator[tuple[int, Repair]]:
