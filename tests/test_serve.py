@@ -1,11 +1,17 @@
 """The resident Vessel, against a real upstream, body and notification server."""
 
+import os
+import signal
+import socket
+import time
 from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 
+from lychd_base import files
 from residents import TOKEN, Inbox, Resident
-from sites import commit
+from sites import DIES_LIVE, HOWDY, change, commit, eventually, git
 
 pytestmark = pytest.mark.slow
 
@@ -78,3 +84,197 @@ def test_it_promotes_what_is_preauthorized_and_parks_the_rest_once(shop, residen
         "cycle 5 restored an earlier generation",
     ]
     assert TOKEN not in resident.log
+
+
+def test_outside_the_window_it_waits_and_takes_nothing_that_was_withdrawn(shop, resident, inbox):
+    shop.configure("vessel", window=window(120, 180), timezone="UTC")
+    resident.start()
+    docs(shop, "Withdrawn")
+    eventually(lambda: states(shop) == ["awaiting-consent"], 180)
+    resident.polls()
+    assert "maintenance window" in shop.text("show")
+    git(shop.upstream, "reset", "--hard", "HEAD~")
+    eventually(lambda: states(shop) == ["stale"])
+    assert "withdrawn" in shop.lychd("show")["reason"]
+
+    docs(shop, "Kept")
+    eventually(lambda: states(shop) == ["stale", "awaiting-consent"], 180)
+    resident.polls()
+    assert (shop.lychd("status")["generation"], inbox.titles) == (1, [])
+    shop.configure("vessel", window=window(-60, 60))
+    inbox.wait("cycle 4 was promoted")
+    assert running_docs(shop) == "Kept"
+
+
+def test_a_held_candidate_is_promoted_later_without_being_made_again(shop, resident, inbox):
+    shop.lychd("down")
+    docs(shop, "Held")
+    resident.start()
+    eventually(lambda: states(shop) == ["awaiting-consent"], 180)
+    resident.polls()
+    assert states(shop) == ["awaiting-consent"]
+    shop.lychd("up")
+    inbox.wait("cycle 2 was promoted")
+
+
+def test_a_forged_date_does_not_age_a_release_and_a_busy_upstream_starves_none(
+    shop, resident, inbox, monkeypatch
+):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2001-01-01T00:00:00Z")
+    shop.configure("vessel", min_age="8s")
+    resident.start()
+    pushed = {}
+    while not states(shop):
+        assert len(pushed) < 100
+        moment = time.monotonic()
+        pushed[docs(shop, f"Edit {len(pushed)}")] = moment
+        time.sleep(0.5)
+    began = time.monotonic()
+    assert began - pushed[shop.lychd("show", 2)["repositories"]["core"]["target"]] >= 8
+    inbox.wait("cycle 2 was promoted")
+
+
+def test_rejection_and_rollback_are_told_once_though_delivery_fails(shop, resident, inbox):
+    inbox.is_down = True
+    commit(shop.local, "<b>@everyone</b> \x1b[2J", {"shop.py": HOWDY})
+    commit(shop.upstream, "Greet otherwise", {"shop.py": ('"hello"', '"hi"')})
+    resident.start()
+    eventually(lambda: inbox.refused >= 2, 180)
+    resident.process.kill()
+    resident.process.wait()
+    inbox.is_down = False
+    resident.start()
+    told = inbox.wait("cycle 2 was rejected")
+    assert "everyone" in told and "@everyone" not in told and "\x1b" not in told
+    assert resident.log.count("could not be delivered") == 1
+
+    git(shop.upstream, "reset", "--hard", "HEAD~")
+    shop.release({"shop.py": DIES_LIVE})
+    inbox.wait("cycle 3 needs your consent")
+    shop.lychd("approve", code=5)
+    assert "Generation 1 is running" in inbox.wait("cycle 3 was rolled back")
+    resident.polls()
+    assert len(inbox.titles) == 3
+    assert states(shop) == ["rejected", "rolled-back"]
+    assert TOKEN not in resident.log + str(shop.sql("SELECT * FROM facts", shop.home / "journal.db"))
+
+
+def test_a_wrong_codex_and_an_unreachable_upstream_are_reported_once(shop, resident, inbox):
+    resident.start()
+    resident.polls(1)
+    good = (shop.home / "codex.toml").read_text()
+    files.write(shop.home / "codex.toml", good.replace("poll =", "pol ="))
+    assert "did you mean `poll`" in inbox.wait("the Codex is wrong")
+    time.sleep(3)
+    shop.call("serve", "--check")
+
+    away = shop.upstream.rename(shop.root / "away")
+    files.write(shop.home / "codex.toml", good)
+    inbox.wait("upstream cannot be reached")
+    time.sleep(4)
+    away.rename(shop.upstream)
+    docs(shop, "Back again")
+    inbox.wait("cycle 2 was promoted")
+    assert len(inbox.titles) == 3
+    assert resident.log.count("unknown key") == resident.log.count("Could not fetch") == 1
+
+
+def test_the_body_can_ask_in_its_turn_and_cannot_approve(shop, resident, inbox):
+    shop.configure("vessel", ask_every="1h")
+    ask, target = shop.home / "asks/cycle", shop.root / "precious"
+    target.write_text("kept")
+    change(shop.local, {"shop.py": HOWDY})
+    resident.start()
+    for make, remove in [
+        (lambda: os.mkfifo(ask), ask.unlink),
+        (ask.mkdir, ask.rmdir),
+        (lambda: ask.symlink_to(target), ask.unlink),
+    ]:
+        make()
+        resident.polls(1)
+        remove()
+    assert (states(shop), target.read_text()) == ([], "kept")
+    assert "shop.py" in git(shop.local, "status", "--short")  # polls leave an edit uncommitted
+
+    asking = "import os; open(os.environ['LYCHD_ASK'], 'w').write('approve')"
+    shop.python(asking)
+    assert "local changes" in inbox.wait("cycle 2 needs your consent")
+    assert not ask.exists()
+    assert shop.python(f"import os; print(os.path.exists({str(shop.home / 'phone')!r}))") == "False"
+    shop.lychd("deny")
+    change(shop.local, {"more.py": ""})
+    shop.python(asking)
+    resident.polls()
+    assert states(shop) == ["denied"]
+
+
+def test_it_leaves_during_a_switch_and_the_next_one_settles_it(shop, resident, inbox):
+    shop.configure("body", probation=12)
+    resident.start()
+    docs(shop, "Slowly")
+    eventually(lambda: shop.step() == ("switching", "probation"), 180)
+    began = time.monotonic()
+    resident.stop()
+    assert time.monotonic() - began < 2
+    shop.call("serve", "--check", code=1)
+    resident.start()
+    shop.call("serve", "--check")
+    assert shop.step()[0] == "switching"
+    inbox.wait("cycle 2 was promoted")
+    assert shop.sql("SELECT settled FROM cycles WHERE id = 2", shop.home / "journal.db") == [(1,)]
+    assert (shop.local / "README.md").read_text() == "Slowly"
+    assert inbox.titles == ["cycle 2 was promoted"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_cycle_that_is_cut_short_is_made_again(shop, resident, inbox, ending):
+    slow = "import time\ndef test_slowly():\n    time.sleep(6)\n"
+    commit(shop.upstream, "Test slowly", {"tests/test_slowly.py": slow})
+    resident.start()
+    eventually(lambda: shop.step() == ("preparing", "verify"), 180)
+    time.sleep(1)
+    helpers = psutil.Process(resident.process.pid).children(recursive=True)
+    resident.process.send_signal(ending)
+    assert resident.process.wait(15) == (0 if ending == signal.SIGTERM else -ending)
+    eventually(lambda: not any(map(is_alive, helpers)), 3)
+    assert states(shop) == ["interrupted" if ending == signal.SIGTERM else "preparing"]
+    resident.start()
+    inbox.wait("cycle 3 needs your consent")
+    assert states(shop) == ["interrupted", "awaiting-consent"]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_there_is_one_and_it_answers_whoever_holds_the_lock_and_idles(shop, resident):
+    shop.configure("vessel", poll="1h")
+    assert "No resident Vessel" in shop.text("serve", "--check", code=1)
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        files.lock(shop.home / "run/vessel.lock", wait=False),
+    ):
+        systemd.bind(f"\0lychd-test-{os.getpid()}")
+        systemd.settimeout(30)
+        shop.env["NOTIFY_SOCKET"] = f"@lychd-test-{os.getpid()}"
+        resident.start()
+        del shop.env["NOTIFY_SOCKET"]
+        assert systemd.recv(100) == b"READY=1"
+        assert shop.lychd("serve", "--check") == {"serving": True}
+    assert "already" in shop.text("serve", code=1)
+
+    process = psutil.Process(resident.process.pid)
+    process.suspend()
+    assert "does not answer" in shop.text("serve", "--check", code=1)
+    process.resume()
+    time.sleep(8)
+    before = sum(process.cpu_times()[:4])  # its rounds included
+    time.sleep(5)
+    assert sum(process.cpu_times()[:4]) - before < 0.03
+    assert process.memory_info().rss < 100 << 20
+    assert not process.children()
+    resident.stop()
