@@ -36,6 +36,7 @@ class Outcome:
 
 def evolve(vessel: Vessel, to: str | None = None, *, retry: bool = False) -> Outcome:
     """One cycle, for upstream's changes, local ones, or both."""
+    vessel.await_resident()
     with vessel.locked():
         update = Update.begin(vessel)
         recover(vessel)

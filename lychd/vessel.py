@@ -27,13 +27,32 @@ class Vessel:
         self.journal = Journal(home.journal_file)
 
     @contextmanager
+    def resident(self) -> Iterator[None]:
+        """Held by `lychd serve` while it works."""
+        held = files.lock(self.home.control / "round.lock", wait=True)
+        assert held
+        with held:
+            yield
+
+    def await_resident(self) -> None:
+        """Let `serve` finish a cycle. Not for a command that would then mean another cycle."""
+        if is_free := files.lock(self.home.control / "round.lock", wait=False):
+            is_free.close()
+        elif self._is_in_a_cycle():
+            self.progress("waiting for `lychd serve` to finish its cycle")
+            with self.resident():
+                pass
+
+    def _is_in_a_cycle(self) -> bool:
+        return any(self.journal.cycles("preparing", "switching"))
+
+    @contextmanager
     def locked(self) -> Iterator[None]:
         """The kernel holds the lock for the process, so none is ever left stale."""
         deadline = time.monotonic() + PATIENCE
         while not (held := files.lock(self.home.control / "vessel.lock", wait=False)):
             # With no cycle at work it is soon free: `serve` takes it for a moment at each poll.
-            is_long = next(self.journal.cycles("preparing", "switching"), None)
-            if is_long or time.monotonic() > deadline:
+            if self._is_in_a_cycle() or time.monotonic() > deadline:
                 raise Busy(
                     f"Another lychd command is at work in {self.home.root}.",
                     "Wait for it; `lychd status` shows how far it is. Nothing was changed.",

@@ -78,23 +78,28 @@ def test_the_operators_git_credentials_work_and_stay_out_of_the_home(site, host,
 
 
 @pytest.mark.slow
-def test_a_token_in_the_url_stays_in_the_codex(shop, host):
-    shop.configure("upstream", url=f"http://magus:{PASSWORD}@{host}/upstream")
-    shop.release()
-    said = shop.text("evolve", code=3) + shop.text("approve") + shop.text("show", "--json")
-    resident = Resident(shop)
+def test_a_token_in_the_url_stays_in_the_codex(site, host):
+    url = f"http://magus:{PASSWORD}@{host}/upstream"
+    said = site.text("init", url, "--codex", site.codex())
+    assert holders(site) == ["codex.toml"]
+    site.configure("upstream", url=shown(url))
+    site.lychd("up")
+    site.configure("upstream", url=url)
+    site.release()
+    said += site.text("evolve", code=3) + site.text("approve") + site.text("show", "--json")
+    resident = Resident(site)
     with Inbox().open() as inbox:
-        shop.env["PHONE"] = inbox.url
-        shop.configure("vessel", poll="1s", notify={"phone": {"env": "PHONE"}})
-        shop.configure("upstream", url=f"http://magus:{PASSWORD}-expired@{host}/upstream")
+        site.env["PHONE"] = inbox.url
+        site.configure("vessel", poll="1s", notify={"phone": {"env": "PHONE"}})
+        site.configure("upstream", url=f"http://magus:{PASSWORD}-expired@{host}/upstream")
         try:
             resident.start()
             said += inbox.wait("upstream cannot be reached") + resident.log
         finally:
             resident.close()
     assert f"http://{host}/upstream: Authentication failed" in said
-    assert PASSWORD not in said + shop.get("str(os.environ)")
-    assert holders(shop) == ["codex.toml"]
+    assert PASSWORD not in said + site.get("str(os.environ)")
+    assert holders(site) == ["codex.toml"]
 
 
 def test_ssh_is_the_operators_and_may_prompt_only_at_a_terminal(site):

@@ -144,8 +144,11 @@ def test_rejection_and_rollback_are_told_once_though_delivery_fails(shop, reside
     resident.process.kill()
     resident.process.wait()
     inbox.is_down = False
+    good = (shop.home / "codex.toml").read_text()
+    files.write(shop.home / "codex.toml", "[")  # it still knows whom to tell
     resident.start()
     told = inbox.wait("cycle 2 was rejected")
+    files.write(shop.home / "codex.toml", good)
     assert "everyone" in told and "@everyone" not in told and "\x1b" not in told
     assert resident.log.count("could not be delivered") == 1
 
@@ -155,9 +158,11 @@ def test_rejection_and_rollback_are_told_once_though_delivery_fails(shop, reside
     shop.lychd("approve", code=5)
     assert "Generation 1 is running" in inbox.wait("cycle 3 was rolled back")
     resident.polls()
-    assert len(inbox.titles) == 3
+    assert len(inbox.titles) == len(set(inbox.titles)) == 4
     assert states(shop) == ["rejected", "rolled-back"]
-    assert TOKEN not in resident.log + str(shop.sql("SELECT * FROM facts", shop.home / "journal.db"))
+    assert TOKEN not in resident.log + str(
+        shop.sql("SELECT * FROM facts", shop.home / "journal.db")
+    )
 
 
 def test_a_wrong_codex_and_an_unreachable_upstream_are_reported_once(shop, resident, inbox):
@@ -240,6 +245,8 @@ def test_a_cycle_that_is_cut_short_is_made_again(shop, resident, inbox, ending):
     eventually(lambda: not any(map(is_alive, helpers)), 3)
     assert states(shop) == ["interrupted" if ending == signal.SIGTERM else "preparing"]
     resident.start()
+    eventually(lambda: states(shop) == ["interrupted", "preparing"])
+    assert "waiting for `lychd serve`" in shop.text("evolve", code=3)
     inbox.wait("cycle 3 needs your consent")
     assert states(shop) == ["interrupted", "awaiting-consent"]
 
@@ -277,4 +284,8 @@ def test_there_is_one_and_it_answers_whoever_holds_the_lock_and_idles(shop, resi
     assert sum(process.cpu_times()[:4]) - before < 0.03
     assert process.memory_info().rss < 100 << 20
     assert not process.children()
-    resident.stop()
+
+    shop.sql("UPDATE facts SET value = 7 WHERE name = 'notifications'", shop.home / "journal.db")
+    eventually(lambda: "Traceback" in resident.log)
+    time.sleep(1)
+    assert "its work crashes" in shop.text("serve", "--check", code=1)

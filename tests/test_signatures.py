@@ -107,12 +107,13 @@ def test_an_allowed_signers_file_is_read_and_a_private_key_is_not(source, take, 
 @pytest.mark.slow
 def test_no_command_builds_what_is_not_signed(site, tmp_path):
     maintainer, stranger = Key(tmp_path, "maintainer"), Key(tmp_path, "stranger")
-    following = {"tags": "v*", "signers": maintainer.signers}
+    init = ("init", site.upstream, "--tags", "v*", "--signers", maintainer.file)
     git(site.upstream, "tag", "v1.0")
-    refused = site.text("init", site.upstream, "--codex", site.codex(upstream=following), code=1)
+    refused = site.text(*init, code=1)
     assert "v1.0 is not signed" in refused and "building" not in refused
     maintainer.tag(site.upstream, "v1.0")
-    site.start(upstream=following)
+    site.lychd(*init, "--codex", site.codex())
+    site.lychd("up")
 
     head = site.release({"allowed_signers": f"* {stranger.signers[0]}\n"})
     stranger.tag(site.upstream, "v1.1")
@@ -128,3 +129,12 @@ def test_no_command_builds_what_is_not_signed(site, tmp_path):
 
     maintainer.tag(site.upstream, "v1.1")
     assert site.candidate()["repositories"]["core"]["target"] == head
+
+    plugin = repository(tmp_path / "plugin", {"plugin.py": ""})
+    adding = ("extension", "add", f"file://{plugin}", "--signers", maintainer.file)
+    assert "is not signed" in site.text(*adding, code=1)
+    assert site.lychd("extension", "list")["extensions"] == []
+    maintainer.commit(plugin)
+    site.lychd(*adding)
+    stranger.commit(plugin)
+    assert "no good signature" in site.text("evolve", code=1)

@@ -10,6 +10,7 @@ from lychd_base.errors import LychdError
 
 PATIENCE = 5  # seconds
 _NAME = "serve.socket"
+_WELL, _UNWELL = b".", b"!"
 
 
 @contextmanager
@@ -33,10 +34,10 @@ def listening(home: Home) -> Iterator[socket.socket]:
         yield listener
 
 
-def answer(listener: socket.socket) -> None:
+def answer(listener: socket.socket, *, is_well: bool) -> None:
     """Nothing is read, so nothing can be asked of the Vessel this way."""
     with suppress(OSError), listener.accept()[0] as caller:
-        caller.send(b".")
+        caller.send(_WELL if is_well else _UNWELL)
 
 
 def ask(home: Home) -> None:
@@ -44,14 +45,20 @@ def ask(home: Home) -> None:
         with socket.socket(socket.AF_UNIX) as line, _address(home) as address:
             line.settimeout(PATIENCE)
             line.connect(address)
-            if line.recv(1):
-                return
+            said = line.recv(1)
     except (TimeoutError, BlockingIOError):
         raise LychdError(
             f"The resident Vessel of {home.root} does not answer.", "Restart `lychd serve`."
         ) from None
     except (FileNotFoundError, ConnectionError):
-        pass
+        said = b""
+    if said == _WELL:
+        return
+    if said == _UNWELL:
+        raise LychdError(
+            f"The resident Vessel of {home.root} runs, but its work crashes.",
+            "The output of `lychd serve` has the cause.",
+        )
     raise LychdError(f"No resident Vessel runs in {home.root}.", "`lychd serve` starts one.")
 
 

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pydantic import BaseModel
 
 from lychd.codex import Codex
+from lychd.codex.values import Secret
 from lychd.journal import Journal
 from lychd.records import Cycle
 from lychd.serve import delivery, messages
@@ -28,6 +29,7 @@ class Letter(BaseModel, extra="allow"):
 class Ledger(BaseModel, extra="allow"):
     through: int = 0  # this cycle and all before it are settled, and were told
     told: list[str] = []  # the headlines of later ones
+    destinations: dict[str, dict[str, str]] = {}  # references, of the last Codex that was right
     owed: list[Letter] = []
     troubles: dict[str, list[str]] = {}  # for each that lasts, its last few messages
 
@@ -48,6 +50,15 @@ class Outbox:
     def __post_init__(self) -> None:
         self.ledger = Ledger.model_validate(self.vessel.journal.fact("notifications"))
 
+    @property
+    def destinations(self) -> dict[str, Secret]:
+        return {name: Secret(**reference) for name, reference in self.ledger.destinations.items()}
+
+    def note_destinations(self) -> None:
+        """So that the Magus can be reached even if the Codex is wrong at the next start."""
+        self.ledger.destinations = self.codex.vessel.model_dump(exclude_none=True)["notify"]
+        self._save()
+
     def _save(self) -> None:
         if self.ledger.model_dump() != self.vessel.journal.fact("notifications"):
             self.vessel.journal.set_fact("notifications", self.ledger.model_dump())
@@ -58,7 +69,7 @@ class Outbox:
         letter = Letter(
             title=f"LychD: {headline}",
             text=messages.plain([f"Home: {place}", *lines]),
-            to=list(self.codex.vessel.notify),
+            to=list(self.ledger.destinations),
             consent_for=consent_for,
         )
         self.ledger.owed = [*self.ledger.owed, letter][-MOST_OWED:]
@@ -74,10 +85,10 @@ class Outbox:
                 waits = cycle.id if cycle.state == "awaiting-consent" else None
                 self._post(headline, messages.details(self.vessel, cycle), waits)
                 ledger.told.append(headline)
-            if cycle.settled and cycle.id == ledger.through + 1:
-                ledger.through = cycle.id
-        if all(cycle.settled for cycle in cycles):
-            ledger.told = []
+        if unsettled := [cycle.id for cycle in cycles if not cycle.settled]:
+            ledger.through = min(unsettled) - 1
+        elif cycles:
+            ledger.through, ledger.told = cycles[0].id, []
         self._save()
 
     def _is_repeat(self, cycle: Cycle) -> bool:
@@ -111,8 +122,8 @@ class Outbox:
         for letter in ledger.owed:
             waits = letter.consent_for
             is_moot = waits and journal.cycle(waits).state != "awaiting-consent"
-            letter.to = [n for n in letter.to if n in self.codex.vessel.notify and not is_moot]
-        for name, secret in self.codex.vessel.notify.items():
+            letter.to = [n for n in letter.to if n in ledger.destinations and not is_moot]
+        for name, secret in self.destinations.items():
             try:
                 for letter in (letter for letter in ledger.owed if name in letter.to):
                     with delivery.undisturbed():

@@ -8,6 +8,7 @@ from lychd.codex import Codex
 from lychd.records import Cycle
 from lychd.serve import ages, asks
 from lychd.vessel import Vessel
+from lychd_base.errors import LychdError
 from lychd_crypt import signatures, upstream
 
 Offers = dict[str, list[ages.Release]]
@@ -16,8 +17,12 @@ _TARGETS = "targets of serve"  # tells its own candidates from those that the Ma
 
 def poll(vessel: Vessel, codex: Codex, *, asked: bool) -> None:
     has_made_one = _look(vessel, codex, asked=asked, may_make=True)
-    if has_made_one and _is_due(vessel, codex, vessel.journal.unsettled()):
+    if not (has_made_one and (made := vessel.journal.unsettled())):
+        return
+    if _is_due(vessel, codex, made):
         _look(vessel, codex, asked=False, may_make=False)  # verifying took time; much may differ
+    elif made.needs_consent == [consent.HELD]:
+        vessel.progress(f"cycle {made.id} is verified; {consent.HELD}")
 
 
 def _look(vessel: Vessel, codex: Codex, *, asked: bool, may_make: bool) -> bool:
@@ -26,9 +31,8 @@ def _look(vessel: Vessel, codex: Codex, *, asked: bool, may_make: bool) -> bool:
         if remote.url:
             upstream.fetch(vessel.home.dream(name), remote.url)
     with vessel.locked():
-        update = Update.begin(vessel)
-        if update.codex != codex:
-            return False  # an edit brings on another poll
+        if not (update := _begin(vessel, codex)):
+            return False
         cycle.recover(vessel)
         offers = {n: ages.survey(vessel, n, r) for n, r in codex.repositories.items() if r.url}
         if vessel.journal.fact("resolving"):
@@ -39,8 +43,18 @@ def _look(vessel: Vessel, codex: Codex, *, asked: bool, may_make: bool) -> bool:
                 _promote_if_due(Update(vessel, waiting, update.codex_text))
                 return False
             cycle.close(vessel, waiting, "stale", reason)
+            vessel.progress(f"cycle {waiting.id} is stale. {reason}")
             asked |= not any(repo.moves for repo in waiting.repositories.values())
         return may_make and _make(update, offers, asked=asked)
+
+
+def _begin(vessel: Vessel, codex: Codex) -> Update | None:
+    """None if the Codex was edited meanwhile, rightly or not: that brings on another round."""
+    try:
+        update = Update.begin(vessel)
+    except LychdError:
+        return None
+    return update if update.codex == codex else None
 
 
 def _make(update: Update, offers: Offers, *, asked: bool) -> bool:
@@ -85,8 +99,8 @@ def _withdrawn(vessel: Vessel, waiting: Cycle, offers: Offers) -> str | None:
     return None
 
 
-def _is_due(vessel: Vessel, codex: Codex, waiting: Cycle | None) -> bool:
-    is_held = waiting and waiting.needs_consent == [consent.HELD]
+def _is_due(vessel: Vessel, codex: Codex, waiting: Cycle) -> bool:
+    is_held = waiting.needs_consent == [consent.HELD]
     return bool(is_held and vessel.journal.fact("up") and codex.vessel.is_open(datetime.now(UTC)))
 
 

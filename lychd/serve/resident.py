@@ -15,14 +15,14 @@ from lychd.body import Body
 from lychd.home import Home
 from lychd.serve import asks, check, outbox, rounds
 from lychd.serve.rounds import Left, Orders
-from lychd.serve.worker import Worker
+from lychd.serve.worker import CRASHED, Worker
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
 
 # In seconds
 TICK = 1
-AFTER_BUSY, AFTER_UNREACHABLE = 3, 300
+AFTER_BUSY, AFTER_FAILURE, AFTER_UNREACHABLE = 3, 30, 300
 FIRST_RETRY, LONGEST_RETRY = 5, 900
 
 
@@ -66,7 +66,9 @@ class Schedule:
         now, settings = time.monotonic(), self.codex.vessel
         has_died = status < 0 or status % 2
         left = Left.NOTHING if has_died else Left(status)
-        self.not_before = now + (AFTER_BUSY if Left.BUSY in left or has_died else TICK / 2)
+        pause = AFTER_BUSY if Left.BUSY in left or has_died else TICK / 2
+        # A round that fails may write to the journal, which would start the next one at once.
+        self.not_before = now + (AFTER_FAILURE if Left.FAILED in left else pause)
         if Left.BUSY in left:  # the same orders again: the other command may die without a word
             self.next_retry, self.next_poll = now, now if orders.poll else self.next_poll
             return
@@ -103,7 +105,7 @@ def serve(home: Home, log: Callable[[str], None]) -> None:
     signal.set_wakeup_fd(bell)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
-    schedule, worker, orders = Schedule(home), None, None
+    schedule, worker, orders, status = Schedule(home), None, None, 0
     with held, check.listening(home) as listener:
         check.tell_systemd()
         log(f"serving {home.root}")
@@ -116,7 +118,7 @@ def serve(home: Home, log: Callable[[str], None]) -> None:
             if leaving in ready:
                 break
             if listener.fileno() in ready:
-                check.answer(listener)
+                check.answer(listener, is_well=status != CRASHED)
             if worker and orders and worker.fileno() in ready:
                 if (status := worker.result()) < 0:
                     log(f"a round was ended by signal {-status}; the next one recovers")
@@ -129,5 +131,5 @@ def serve(home: Home, log: Callable[[str], None]) -> None:
 
 def _round(home: Home, log: Callable[[str], None], orders: Orders) -> int:
     vessel = Vessel(home, log)
-    with closing(vessel.journal):
+    with closing(vessel.journal), vessel.resident():
         return rounds.work(vessel, orders)

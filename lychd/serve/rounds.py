@@ -19,12 +19,13 @@ FAILURES_TOLD = 3  # one failed fetch is weather
 
 
 class Left(IntFlag):
-    """What a round left undone. It is the exit status of the round's process."""
+    """What a round left undone. It is the exit status of the round's process, and never odd."""
 
     NOTHING = 0
     BUSY = 2
     UNREACHABLE = 4
     LETTERS = 8
+    FAILED = 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def work(vessel: Vessel, orders: Orders) -> Left:
     if orders.mistake:
         outbox.trouble(WRONG_CODEX, orders.mistake)
     else:
+        outbox.note_destinations()
         outbox.mended(WRONG_CODEX)
     if orders.is_new_codex:
         _try_destinations(outbox)
@@ -54,12 +56,16 @@ def work(vessel: Vessel, orders: Orders) -> Left:
     except Unreachable as error:
         outbox.trouble(UNREACHABLE, error, tell_at=FAILURES_TOLD)
         left = Left.UNREACHABLE
+    except Unsigned as error:
+        outbox.trouble(UNSIGNED, error)
     except LychdError as error:
-        outbox.trouble(UNSIGNED if isinstance(error, Unsigned) else FAILING, error)
+        outbox.trouble(FAILING, error)
+        left = Left.FAILED
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         message = f"{error!r}, at {place.filename}:{place.lineno}."
         outbox.trouble(FAILING, LychdError(message, "`lychd status` shows what runs."))
+        left = Left.FAILED
     _tell(outbox)
     return left | Left.LETTERS if outbox.ledger.owed else left
 
@@ -82,7 +88,7 @@ def _tell(outbox: Outbox) -> None:
 
 def _try_destinations(outbox: Outbox) -> None:
     """So that a wrong URL shows now, and not on the night that it is needed."""
-    for name, secret in outbox.codex.vessel.notify.items():
+    for name, secret in outbox.destinations.items():
         try:
             delivery.destination(outbox.vessel.home, name, secret)
         except LychdError as error:

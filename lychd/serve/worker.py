@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 PATIENCE = 8  # seconds to tidy up; what is left then, the next start recovers
+CRASHED = 1  # the exit status after an exception
 _PR_SET_PDEATHSIG = 1
 _ENDINGS = {signal.SIGTERM, signal.SIGINT}
 
@@ -47,7 +48,7 @@ class Worker:
 
 
 def _live(work: Callable[[], int], not_inherited: Iterable[int]) -> NoReturn:
-    status = 1
+    status = CRASHED
     try:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         os.setsid()  # without a terminal, nothing can prompt
@@ -58,6 +59,8 @@ def _live(work: Callable[[], int], not_inherited: Iterable[int]) -> NoReturn:
         signal.signal(signal.SIGTERM, _interrupt)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
         status = work()
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGTERM
     except Exception:
         traceback.print_exc()
     finally:

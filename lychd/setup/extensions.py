@@ -38,6 +38,7 @@ def add(
         raise LychdError(f"There is no file or folder {source}.")
     if not re.fullmatch(NAME, name) or name == CORE:
         raise LychdError(f"An extension cannot be called {name!r}.", "Choose a name with --name.")
+    vessel.await_resident()
     with vessel.locked(), home.scratch() as scratch:
         recover(vessel)
         refuse_while_resolving(vessel)
@@ -101,6 +102,7 @@ def _make_room(vessel: Vessel, name: str) -> list[str]:
 
 def remove(vessel: Vessel, name: str) -> None:
     """Its repository stays in the Crypt: it may hold work, and a rollback may want it."""
+    vessel.await_resident()
     with vessel.locked():
         if name not in (names := vessel.home.codex().extensions):
             raise LychdError(
