@@ -65,7 +65,7 @@ def _reach(url: str, *args: str) -> str:
     if found := _CREDENTIALS.match(url):
         cause = cause.replace(found[2], "[secret]")
     raise Unreachable(
-        f"Could not fetch the upstream {shown(url)}: {cause}",
+        f"Could not fetch the upstream {shown(url)}: {cause.rstrip('.')}.",
         "Check the URL, the network and your git credentials, and retry. Nothing was changed.",
     )
 
