@@ -97,7 +97,7 @@ def test_the_body_sees_no_control_file_and_so_cannot_approve(shop):
     shop.release()
     shop.candidate()
 
-    assert sorted(shop.get(f"os.listdir({str(shop.home)!r})")) == ["crypt", "data"]
+    assert sorted(shop.get(f"os.listdir({str(shop.home)!r})")) == ["asks", "crypt", "data"]
     assert shop.get(f"os.listdir({str(shop.home / 'crypt/generations')!r})") == ["1"]
     assert shop.get(f"__import__('subprocess').call({shop.argv('approve')!r})") == 1
     assert shop.lychd("status")["cycle"]["state"] == "awaiting-consent"
