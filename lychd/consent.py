@@ -56,6 +56,8 @@ def _always_live(update: Update) -> Iterator[str]:
         yield f"it includes what was denied or rolled back in cycle {again.id}"
     yield from (f"it adds the extension {name}" for name in cycle.added)
     yield from (f"it removes the extension {name}" for name in cycle.removed)
+    if update.codex.body.itself and (gate := next(_gates(update), None)):
+        yield f"it changes LychD's own gates ({gate})"
     if cycle.settings:
         yield "the body's settings in the Codex changed"
     yield from (f"not checked: {what}" for what in rehearsal.not_checked)
@@ -69,6 +71,13 @@ def _always_live(update: Update) -> Iterator[str]:
         yield "the body has not run under LychD yet"
     if not update.codex.body.health:
         yield "the Codex has no health check, so only staying alive will be observed"
+
+
+def _gates(update: Update) -> Iterator[str]:
+    """All of LychD's code runs in the Vessel, and its tests judge the next update."""
+    for name, repo in update.cycle.repositories.items():
+        changed = update.vessel.home.dream(name).changed(repo.running, repo.tip)
+        yield from (path for path in changed if _kind(path) != "docs")
 
 
 def _brings_back(update: Update, old: Cycle) -> bool:
@@ -94,7 +103,8 @@ def _by_path(update: Update) -> Iterator[str]:
         code = [path for path in changed if not _kind(path)]
         if local.intersection(code):
             yield f"it has local changes to the code of {name}"
-        if not (theirs := [path for path in code if path not in local]):
+        ours = local | {repair.file for repair in cycle.repairs if repair.repository == name}
+        if not (theirs := [path for path in code if path not in ours]):
             continue
         outside = [p for p in theirs if not any(fnmatchcase(p, glob) for glob in patch_paths)]
         if not _is_patch_release(update, name):
