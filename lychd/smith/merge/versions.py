@@ -41,7 +41,8 @@ def subject(line: str) -> str:
 def is_raised(old: str, new: str) -> bool:
     """Whether two lines of one subject name a version, and a higher one in `new`."""
     before, after = ([*filter(None, map(_parse, _NUMBER.findall(line)))] for line in (old, new))
-    return before < after and bool(re.search(r"(?i)version|release|[<>=~]=|[<^~]\d", old))
+    pin = r"""(^|["'])\s*[\w.\[\],-]+\s*[<>=~]=|[<^~]\d"""
+    return before < after and bool(re.search(f"(?i)version|release|{pin}", old))
 
 
 def is_named(before: str) -> str:
