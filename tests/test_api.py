@@ -149,6 +149,7 @@ def table(**rows):
         2,
         "shop.A(x=)",
     ),
+    wrapped=(PRICE, "", "import shop\nold = shop.price\nshop.price = abs", 2, "shop.price"),
     in_a_loop=(PRICE, "", "import shop\nfor m in (shop,): m.price", 2, "shop.price"),
     every_branch=(
         PRICE,
@@ -215,6 +216,34 @@ def test_a_break_is_named_with_its_line(tmp_path, row):
     for_typing=("", "TYPE_CHECKING = False\nif TYPE_CHECKING: from shop import price"),
     annotation=("", "from __future__ import annotations\nimport shop\ndef f(x: shop.price): 0"),
     supplied=(COST, "import shop\nshop.price = len\nshop.price('')"),
+    supplied_first=(
+        COST,
+        "import shop as s\ns.price = s.price if s.VERSION < 2 else 0\nfrom shop import price",
+    ),
+    registered=(
+        {"shop.py": ""},
+        "import sys, shop\nsys.modules['shop.tax'] = shop\nimport shop.tax",
+    ),
+    stand_in=("", "try: from shop import price\nexcept Exception as error: price = None"),
+    platform=("", "import shop, sys\nif sys.platform == 'win32': shop.price"),
+    looked_up=("", "import shop\nif 'price' in vars(shop): shop.price"),
+    telling_constant=("LEVEL = 2", "import shop\nif shop.LEVEL == 1: shop.price"),
+    matched=("", "import shop\nmatch shop.VERSION:\n    case 1: shop.price"),
+    local_flag=(
+        COST,
+        "import shop\ndef f():\n    try: from shop import cost; old = False\n"
+        "    except ImportError: old = True\n    if old: shop.price\nf()",
+    ),
+    tried_first=(
+        COST,
+        "import shop\ndef f():\n    try: return shop.cost\n"
+        "    except AttributeError: pass\n    return shop.price\nf()",
+    ),
+    skipped=(
+        "",
+        "import shop\nfrom sys import exit as skip\nif shop.VERSION > 1: skip()\nshop.price",
+    ),
+    all_skipped=("", "import shop\npytestmark = str(shop.VERSION > 1)\ndef test(): shop.price"),
     shadowed=("", "import shop\ndef f(shop): shop.price"),
     never_worked=("", "import shop\ndef f(): shop.nothing"),
     module_getattr=("def __getattr__(name): return abs", USE),
@@ -249,7 +278,7 @@ def test_a_break_is_named_with_its_line(tmp_path, row):
 )
 def test_what_still_works_is_no_break(tmp_path, row):
     new = row[0] if isinstance(row[0], dict) else f"VERSION = 2\n{row[0]}"
-    old = {"shop/__init__.py": f"from . import tax\nVERSION = 1\n{PRICE}{CART}"}
+    old = {"shop/__init__.py": f"from . import tax\nVERSION = LEVEL = 1\n{PRICE}{CART}"}
     case = Case(tmp_path, old | {"shop/tax.py": PRICE}, new, row[1])
     assert case.run(case.old) is not None and case.run(case.new) is not None
     assert case.breaks() == []
@@ -499,6 +528,59 @@ def test_a_repair_does_what_the_code_did(tmp_path, row):
         "def cost(a, b): 0\ndef price(x, y): return cost(y, x)",
         "def cost(a, b): 0",
         "import shop\nshop.price(1, 2)",
+    ),
+    another_way_out=(
+        OTHER + warns("Use cost.", "if n < 0: return 0\n    return cost(n)"),
+        OTHER,
+        USE,
+    ),
+    argument_changed=(OTHER + warns("Use cost.", "n.sort()\n    return cost(n)"), OTHER, USE),
+    decorated_shim=(OTHER + "@twice\ndef price(n): return cost(n)", OTHER, USE),
+    other_default=(
+        "def cost(n, vat=None): 0\ndef price(n, tax=5): return cost(n, tax)",
+        "def cost(n, vat=None): 0",
+        USE,
+    ),
+    crossed_keywords=(
+        "def cost(*, a, b): 0\ndef price(*, a, b): return cost(a=b, b=a)",
+        "def cost(*, a, b): 0",
+        "import shop\nshop.price(a=1, b=2)",
+    ),
+    other_value=(
+        "S = 1\ndef __getattr__(name):\n    if name == 'MS':\n"
+        "        warn('MS is deprecated, use S')\n        return 1000",
+        "S = 1",
+        "from shop import MS",
+    ),
+    namesake=("def price(n): return net(n)", {"shop/a.py": "def price(n): return gross(n)"}, USE),
+    other_constant=(
+        "R = 3\ndef price(n): return n * R",
+        {"shop/a.py": "R = 4\ndef fee(n): return n * R"},
+        USE,
+    ),
+    other_attribute=("def price(n): return n.price()", "def fee(n): return n.fee()", USE),
+    wider_exception=(
+        "class Error(Exception): 0\nclass Busy(Error): 'Deprecated, use Error.'",
+        "class Error(Exception): 0",
+        "import shop, pytest\nwith pytest.raises(shop.Busy): 0",
+    ),
+    replaced_by_the_plugin=(PRICE, COST, "import shop\nold = shop.price\nshop.price = abs"),
+    keyword_opposite=(
+        "def price(n, tax=0):\n    if tax: return 0\n    return n",
+        "def price(n, net=0):\n    if net: return n\n    return 0",
+        WITH_TAX,
+    ),
+    keyword_only_stored=(
+        "class price:\n    def __init__(self, n, tax=0): self.tax = tax\n"
+        "    def f(self): return 1 + self.tax",
+        "class price:\n    def __init__(self, n, off=0): self.off = off\n"
+        "    def f(self): return 1 - self.off",
+        WITH_TAX,
+    ),
+    keyword_scaled=(
+        RENAMED_TAX.replace("vat = tax", "return n + tax / 100"),
+        "def price(n, vat=0): 0",
+        WITH_TAX,
     ),
     keyword_mattered=(PRICE, "def price(n): return n * 3", WITH_TAX),
     keyword_converted=(

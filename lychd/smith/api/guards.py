@@ -11,8 +11,10 @@ from lychd.smith.api.scopes import Binding, Scope, Source
 from lychd.smith.api.syntax import Def, dotted, last_name
 from lychd.smith.api.things import Class, Instance
 from lychd.smith.api.uses import Failure
+from lychd.smith.api.world import World
 
 _IMPORTING = {"ImportError", "ModuleNotFoundError"}
+_PROBING = {*_IMPORTING, "AttributeError", "TypeError", "NameError"}
 _RAISED = {
     "import": _IMPORTING,
     "attribute": {"AttributeError"},
@@ -21,7 +23,9 @@ _RAISED = {
     "call": {"TypeError"},
     "override": set(),
 }
-_ABOUT_VERSIONS = re.compile(r"(?<![a-z])version|TYPE_CHECKING|^(find_spec|signature|PY\d+)$", re.I)
+_ABOUT_VERSIONS = re.compile(
+    r"(?<![a-z])version|TYPE_CHECKING|^(find_spec|signature|platform|PY\d+)$", re.I
+)
 _EXPECTING = ("suppress", "raises", "assertRaises")
 _LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
 
@@ -78,6 +82,12 @@ class Guards:
                             return True
                     elif self._asks(parent.test, scope) and not all(map(self._fails, sides)):
                         return True
+                case ast.Match(subject=asked) if child is not asked and self._asks(asked, scope):
+                    return True
+                case ast.Module(body=body):
+                    marks = [one.node for one in source.scope.bindings.get("pytestmark", ())]
+                    if any(self._asks(one, scope) for one in marks if one in body):
+                        return True
                 case ast.BoolOp(values=values):
                     if any(self._asks(one, scope) for one in values if _before(one, child)):
                         return True
@@ -90,15 +100,18 @@ class Guards:
 
     def _after_a_way_out(self, child: ast.AST, parent: ast.AST, scope: Scope) -> bool:
         """Whether `if the version is new: return` comes first, and that branch works."""
-        block = getattr(parent, "body", None)
-        return isinstance(block, list) and any(
-            isinstance(one, ast.If)
-            and _before(one, child)
-            and isinstance(one.body[-1], _LEAVES)
-            and self._asks(one.test, scope)
-            and not self._fails(one.body)
-            for one in block
-        )
+        for block in (getattr(parent, field, None) for field in ("body", "orelse")):
+            for one in block if isinstance(block, list) and child in block else ():
+                if one is child:
+                    break
+                if isinstance(one, ast.If | ast.Try) and _leaves(one.body[-1]):
+                    if isinstance(one, ast.If):
+                        asks = self._asks(one.test, scope)
+                    else:
+                        asks = any(h.type and self._catches(h.type, _PROBING) for h in one.handlers)
+                    if asks and not self._fails(one.body):
+                        return True
+        return False
 
     def _tried(self, child: ast.AST, attempt: ast.Try, deferred: bool, entry: bool) -> bool:
         expected = {name for names in _RAISED.values() for name in names}
@@ -108,9 +121,8 @@ class Guards:
             ready = [h for h in attempt.handlers if self._handles(h, expected if entry else None)]
             return any(not self._fails(handler.body) for handler in ready)
         if isinstance(child, ast.ExceptHandler):  # a fallback, reached only if the attempt fails
-            probing = _IMPORTING | {"AttributeError", "TypeError", "NameError"}
             imports = any(isinstance(one, syntax.Import) for one in attempt.body)
-            is_fallback = imports or (child.type and self._catches(child.type, probing))
+            is_fallback = imports or (child.type and self._catches(child.type, _PROBING))
             return bool(is_fallback) and not self._fails(attempt.body)
         return child in attempt.orelse and self._fails(attempt.body)
 
@@ -119,7 +131,8 @@ class Guards:
             return self._catches(handler.type, errors)
         # To catch everything and report it is no way of doing without.
         reports = {"exception", "error", "print_exc"} & set(map(last_name, ast.walk(handler)))
-        return not (handler.name or reports)
+        stands_in = any(isinstance(one, ast.Assign | syntax.Import) for one in handler.body)
+        return not (handler.name or reports) or (stands_in and self.failure.kind == "import")
 
     def _catches(self, node: ast.AST, errors: set[str] | None = None) -> bool:
         wanted = {*(errors or _RAISED[self.failure.kind]), "Exception"}
@@ -139,10 +152,14 @@ class Guards:
                         return True
                 case ast.Compare(comparators=[ast.Tuple(elts=[ast.Constant(value=int()), *_])]):
                     return True
-                case ast.Name() | ast.Attribute():
-                    if _ABOUT_VERSIONS.search(last_name(node)):
+                case ast.Compare(ast.Constant(value=name), [ast.In() | ast.NotIn()], [table]):
+                    if name == self.failure.member and last_name(table) in ("__dict__", "vars"):
                         return True
-                    if depth and dotted(node) and self._is_flag(self._bound(node, scope), depth):
+                case ast.Name() | ast.Attribute():
+                    if _ABOUT_VERSIONS.search(last_name(node)) or self._differs(node, scope):
+                        return True
+                    bound = self._bound(node, scope, self.both.new) if dotted(node) else []
+                    if depth and self._is_flag(bound, depth):
                         return True
         return False
 
@@ -154,8 +171,14 @@ class Guards:
         changed = (bool(old.find(was, name)) != bool(new.find(now, name)) for name in names)
         return isinstance(now, Module | Class) or self.failure.member in names or any(changed)
 
-    def _bound(self, node: ast.Name | ast.Attribute, scope: Scope) -> list[Binding]:
-        world = self.both.new
+    def _differs(self, node: ast.Name | ast.Attribute, scope: Scope) -> bool:
+        """Whether this is a constant that tells the two versions apart."""
+        match [self._bound(node, scope, world) for world in (self.both.old, self.both.new)]:
+            case [Binding(value=ast.Constant() as was)], [Binding(value=ast.Constant() as now)]:
+                return was.value != now.value
+        return False
+
+    def _bound(self, node: ast.Name | ast.Attribute, scope: Scope, world: World) -> list[Binding]:
         if isinstance(node, ast.Name):
             found = world.lookup(node.id, scope) or []
         else:
@@ -182,9 +205,16 @@ class Guards:
                 answers.append(above.test)
             if isinstance(above, ast.ExceptHandler | ast.Try) and not one.scope.parent:
                 return True
+            if isinstance(above, ast.ExceptHandler) and last_name(above.type) in _IMPORTING:
+                return True
             if any(self._asks(answer, one.scope, depth - 1) for answer in answers):
                 return True
         return False
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    called = last_name(statement.value) if isinstance(statement, ast.Expr) else ""
+    return isinstance(statement, _LEAVES) or called in ("skip", "skipTest")
 
 
 def _before(one: ast.expr | ast.stmt, other: ast.AST) -> bool:

@@ -116,6 +116,14 @@ def _converts(node: ast.AST, name: str, successor: str) -> bool:
                 match inner:
                     case ast.Assign([ast.Name(id=other)], ast.Constant()) if other == successor:
                         return True
+    scaled = {
+        dotted(side)
+        for one in ast.walk(node)
+        if isinstance(one, ast.BinOp) and isinstance(one.op, ast.Mult | ast.Div | ast.FloorDiv)
+        for side in (one.left, one.right)
+    }
+    if name in scaled and successor not in scaled:
+        return True
     values = (value for other, value in _assignments(node, name) if other == successor)
     return not all(_is_value_of(value, name) for value in values)
 
@@ -138,8 +146,23 @@ def _roles(signature: Signature, name: str) -> list[str]:
             if isinstance(whole, ast.keyword):
                 found.append(f"{syntax.last_name(parents[whole])} {shape(whole, renamed)}")
             else:
-                found.append(shape(part if hasattr(whole, "body") else whole, renamed))
+                # A condition is told by what it guards: another flag may mean the opposite.
+                shown = [part, whole.body[0]] if isinstance(whole, ast.If) else [part]
+                shown = shown if hasattr(whole, "body") else [whole]
+                found.append(" ".join(shape(each, renamed) for each in shown))
     return sorted(found)
+
+
+def _readings(signature: Signature, name: str) -> set[str]:
+    """The expressions in which a class reads the field that is named after a parameter."""
+    scope, renamed = signature.scope, {name: "#", f"_{name}": "#"}
+    owner = scope.node if isinstance(scope.node, ast.ClassDef) else scope.source.parents[scope.node]
+    found = set()
+    for one in ast.walk(owner) if isinstance(owner, ast.ClassDef) else ():
+        if isinstance(one, ast.Attribute) and one.attr in renamed and isinstance(one.ctx, ast.Load):
+            user = scope.source.parents[one]
+            found.add(shape(user.body[0] if isinstance(user, ast.If) else user, renamed))
+    return found
 
 
 def _alike(name: str, old: Signature, new: Signature) -> Iterator[Fate]:
@@ -154,7 +177,9 @@ def _alike(name: str, old: Signature, new: Signature) -> Iterator[Fate]:
         # Parameters that were renamed along with it may stand in the same statements.
         blank = re.compile("|".join(rf"\b{one}\b" for one in (*gone, *added)))
         before, after = ([blank.sub("?", r) for r in rs] for rs in (roles, _roles(new, other)))
-        if len(defaults) == 1 and before == after:
+        # Any two parameters look alike if they are only stored: see what is done with the fields.
+        read = _readings(old, name)
+        if len(defaults) == 1 and before == after and (not read or read & _readings(new, other)):
             yield Fate(other, f"the new version uses `{other}` exactly as the old used `{name}`")
 
 

@@ -16,6 +16,7 @@ from lychd.smith.api.world import World
 
 MODULES_SEARCHED = 5000
 _NO_MEANING = {"annotation", "returns", "type_comment", "ctx", "kind"}
+_ITSELF = {"self", "cls", "super"}
 
 
 def members(world: World, owner: Thing) -> Iterator[tuple[str, Binding]]:
@@ -38,6 +39,8 @@ def shape(node: ast.AST, renamed: dict[str, str]) -> str:
             return f"[{','.join(show(v) for v in said if not isinstance(v, ast.Pass))}]"
         if isinstance(value, ast.Constant):
             return repr(value.value)
+        if isinstance(value, ast.Attribute) and syntax.last_name(value.value) not in _ITSELF:
+            return f"{show(value.value)}.{value.attr}"  # another object's name has a meaning
         if isinstance(value, ast.AST):
             fields = (show(v) for field, v in ast.iter_fields(value) if field not in _NO_MEANING)
             return f"{type(value).__name__}({','.join(fields)})"
@@ -79,9 +82,25 @@ def _is_plain(value: ast.expr | None) -> bool:
     return not isinstance(value, ast.BinOp) and len(ast.unparse(value)) < 8
 
 
+def _words(binding: Binding) -> set[str]:
+    """What a function's body calls, reads and says, less its own variables."""
+    nodes = (n for one in syntax.work(getattr(binding.node, "body", [])) for n in ast.walk(one))
+    words = {syntax.last_name(node) or syntax.string(node) for node in nodes}
+    return words - {"", *binding.scope.child(binding.node).bindings}
+
+
+def _constants(binding: Binding) -> set[object]:
+    """The values that a function takes from its own module."""
+    table = binding.scope.source.scope.bindings
+    values = (one.value for word in _words(binding) for one in table.get(word, ()))
+    return {one.value for one in values if isinstance(one, ast.Constant)}
+
+
 def likeness(both: Comparison, name: str, old: Binding, other: str, new: Binding) -> str:
     """Why `new` is `old` again; nothing if it is not."""
     if (mark := _fingerprint(name, old)) and mark == _fingerprint(other, new):
+        if name != other and _constants(old) - _constants(new) and _constants(new):
+            return ""
         noted = syntax.docstring(old.node)
         words, others = (set(one.lower().strip("_").split("_")) for one in (name, other))
         if _is_telling(old) or name == other or (noted and noted == syntax.docstring(new.node)):
@@ -101,7 +120,8 @@ def likeness(both: Comparison, name: str, old: Binding, other: str, new: Binding
             return "most of the same methods"
     elif isinstance(old.node, Def) and isinstance(new.node, Def):
         before, after = ([one.arg for one in syntax.parameters(n)] for n in (old.node, new.node))
-        if name == other and before == after[: len(before)]:
+        was, now = _words(old), _words(new)
+        if name == other and before == after[: len(before)] and len(was & now) * 3 >= len(was):
             return "the same name and parameters"
         noted = syntax.docstring(old.node)
         same = before == after and noted == syntax.docstring(new.node)

@@ -4,12 +4,12 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from lychd.smith.api import keywords, signatures, spelling, successors
+from lychd.smith.api import keywords, signatures, spelling, successors, syntax
 from lychd.smith.api.changes import Change, Raise, Rename, Repair
 from lychd.smith.api.comparison import Comparison
 from lychd.smith.api.modules import Module
 from lychd.smith.api.records import Caught
-from lychd.smith.api.scopes import Scope
+from lychd.smith.api.scopes import Binding, Scope
 from lychd.smith.api.signatures import Signature
 from lychd.smith.api.successors import Successor
 from lychd.smith.api.things import MISSING, Class, Function, Thing, exists, name_of
@@ -32,7 +32,11 @@ def repair(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repa
     if not changes or further is None or not _same_kind(was, heir.thing):
         return None
     changes += further
-    if _returns_its_own(both, was, heir) or not all(_may(both, failure, one) for one in changes):
+    if _returns_its_own(both, was, heir) or _catches_more(both, failure, was, heir):
+        return None
+    if _has_another_value(both, failure, heir) or _is_patched(both, failure):
+        return None
+    if not all(_may(both, failure, one) for one in changes):
         return None
     if not successors.is_member(failure) and not exists(_before(both, heir)):
         both.stand_ins[heir.path] = was  # so that the next round sees what else changed in it
@@ -76,6 +80,39 @@ def _returns_its_own(both: Comparison, was: Thing, heir: Successor) -> bool:
     result = both.old.annotated(kind, was.scope.parent) if kind else MISSING
     home, there, results = (name_of(one).partition(".")[0] for one in (was, heir.thing, result))
     return home == results != there
+
+
+def _catches_more(both: Comparison, failure: Failure, was: Thing, heir: Successor) -> bool:
+    """Whether `except` or `raises` would get the base of the exception that it named."""
+    base = _before(both, heir)
+    if not (isinstance(was, Class) and isinstance(base, Class)):
+        return False
+    return base.scope in both.old.ancestry(was).scopes[1:] and any(
+        (isinstance(parent, ast.ExceptHandler) and child is parent.type)
+        or (isinstance(parent, ast.Call) and "raises" in syntax.last_name(parent).lower())
+        for node, _ in _references(failure)
+        for child, parent in failure.scope.source.lineage(node)
+    )
+
+
+def _has_another_value(both: Comparison, failure: Failure, heir: Successor) -> bool:
+    owner = both.new.module(heir.module) if heir.module else failure.now
+    match successors.trail(both, failure)[-1:], both.new.find(owner, heir.name):
+        case [Binding(value=ast.Constant() as was)], [Binding(value=ast.Constant() as now)]:
+            return was.value != now.value
+    return False
+
+
+def _is_patched(both: Comparison, failure: Failure) -> bool:
+    """Whether the folder replaces the name in its module: nothing would read that any more."""
+    return isinstance(failure.was, Module) and any(
+        isinstance(node, ast.Attribute)
+        and (node.attr, type(node.ctx)) == (failure.member, ast.Store)
+        and both.old.evaluate(node.value, scope) == failure.was
+        for source in both.sources.values()
+        if failure.member.encode() in source.data
+        for node, scope in source.nodes
+    )
 
 
 def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repair | None:
@@ -167,13 +204,13 @@ def _differs(call: ast.Call, old: Signature, new: Signature) -> bool:
         name in new.positional and new.positional.index(name) != n for n, name in enumerate(placed)
     ):
         return True
-    left_out = old.defaults.keys() & new.defaults.keys() - {
-        *placed,
-        *(k.arg for k in call.keywords),
-    }
-    pairs = [(old.defaults[name], new.defaults[name]) for name in left_out]
-    return any(
-        isinstance(a, ast.Constant) and isinstance(b, ast.Constant)
-        and None not in (a.value, b.value) and a.value != b.value
-        for a, b in pairs
-    )  # fmt: skip
+    given = {*placed, *(one.arg for one in call.keywords)}
+    became = dict(zip(old.positional, new.positional, strict=False))
+    for name in old.defaults.keys() - given:
+        now = new.defaults.get(name if name in new.named else became.get(name, ""))
+        match old.defaults[name], now:
+            case ast.Constant(value=a), ast.Constant(value=b) if a is not None and a != b:
+                # In the same function, None may have come to stand for the old default.
+                if b is not None or len({s.scope.name.split(".")[-1] for s in (old, new)}) > 1:
+                    return True
+    return False

@@ -1,9 +1,11 @@
 """Old definitions that only hand on to their successor, and whether they change anything."""
 
 import ast
+import re
 
 from lychd.smith.api import signatures, syntax
 from lychd.smith.api.scopes import Binding
+from lychd.smith.api.signatures import Signature
 from lychd.smith.api.syntax import Def, dotted
 from lychd.smith.api.world import World
 
@@ -35,6 +37,8 @@ def hands_on(world: World, binding: Binding) -> bool:
         given = given[1:]
     takes = signatures.signature(world, world.evaluate(call.func, scope))
     places, defaults = (takes.positional, takes.defaults) if takes else ([], {})
+    if _does_more(node, given) or _is_wrapped(node, takes):
+        return False
     passed = [dotted(one.value if isinstance(one, ast.Starred) else one) for one in call.args]
     if passed != given[: len(passed)]:
         return False
@@ -43,12 +47,38 @@ def hands_on(world: World, binding: Binding) -> bool:
         name, default = dotted(one.value), defaults.get(one.arg or "")
         if name in by_place and one.arg in places and by_place.index(name) != places.index(one.arg):
             return False
+        if name in given and one.arg in given and name != one.arg:
+            return False
         if name not in given and not (default and ast.dump(default) == ast.dump(one.value)):
             return False
         passed.append(name)
     # Under a condition, an argument is brought into shape; always, it is given another meaning.
     changed = any(one.node in node.body for name in given for one in scope.bindings[name])
     return not changed and all(name in passed for name in given if syntax.reads(node, name))
+
+
+def _does_more(node: Def, given: list[str]) -> bool:
+    """Whether a function has another way out, or changes an argument in place."""
+    last = syntax.work(node.body)[-1]
+    for one in syntax.statements(node):
+        match one:
+            case _ if one is last:
+                continue
+            case ast.Return():
+                return True
+            case ast.Expr(ast.Call(ast.Attribute(owner))) | ast.Assign([ast.Subscript(owner)]):
+                if dotted(owner) in given:
+                    return True
+    return False
+
+
+def _is_wrapped(node: Def, successor: Signature | None) -> bool:
+    """Whether a decorator that the successor lacks may change what the function does."""
+    shared = successor.wrappers if successor else ()
+    return any(
+        one not in shared and not re.search("deprecat|warn|removed|property|wraps|doc", one, re.I)
+        for one in signatures.wrappers(node)
+    )
 
 
 def target(world: World, binding: Binding) -> ast.expr | None:

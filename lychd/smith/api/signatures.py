@@ -77,10 +77,13 @@ def signature(world: World, thing: Thing) -> Signature | None:
         defaults,
         bool(given.vararg),
         bool(given.kwarg),
-        tuple(
-            ast.unparse(d) for d in node.decorator_list if last_name(d) not in _KEEP_THE_SIGNATURE
-        ),
+        wrappers(node),
     )
+
+
+def wrappers(node: Def) -> tuple[str, ...]:
+    marks = node.decorator_list
+    return tuple(ast.unparse(one) for one in marks if last_name(one) not in _KEEP_THE_SIGNATURE)
 
 
 def _is_dataclass(scope: Scope) -> bool:

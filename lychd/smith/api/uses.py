@@ -14,7 +14,7 @@ from lychd.smith.api.comparison import Comparison
 from lychd.smith.api.modules import Module
 from lychd.smith.api.scopes import Binding, Scope
 from lychd.smith.api.signatures import Misfit
-from lychd.smith.api.syntax import Def, dotted, last_name
+from lychd.smith.api.syntax import Def, last_name
 from lychd.smith.api.things import MISSING, Class, Instance, Thing, Unknown, exists, name_of
 from lychd.smith.api.world import World
 
@@ -92,7 +92,8 @@ class Uses:
     def _module(
         self, kind: Kind, node: ast.alias | ast.expr, scope: Scope, name: str
     ) -> Iterator[Failure]:
-        if self.new.module(name) is MISSING and not self._is_settled(name):
+        is_gone = self.new.module(name) is MISSING and not self._is_settled(name)
+        if is_gone and not self._is_registered(name):
             was = self.old.module(name)
             # Another build of Python may have a compiled module built in.
             built_in = name in sys.stdlib_module_names and isinstance(was, Module) and not was.data
@@ -101,7 +102,9 @@ class Uses:
     def _imported(
         self, kind: Kind, node: ast.alias | ast.expr, scope: Scope, module: str, name: str
     ) -> Iterator[Failure]:
-        if self.new.imported(module, name) is MISSING:
+        if self.new.imported(module, name) is MISSING and not self._is_registered(module):
+            if self._is_supplied(node, scope, name, self.new.module(module)):
+                return
             worked = exists(self.old.imported(module, name))
             owners = self.old.module(module), self.new.module(module)
             yield Failure(kind, self.file, node, scope, f"{module}.{name}", worked, *owners)
@@ -112,7 +115,7 @@ class Uses:
         if self.new.attribute(now := self.new.evaluate(owner, scope), name) is not MISSING:
             return
         was = self.old.evaluate(owner, scope)
-        if not (self._only_annotated(was, now) or self._is_supplied(owner, name, now)):
+        if not (self._only_annotated(was, now) or self._is_supplied(node, scope, name, now)):
             worked, full = exists(self.old.attribute(was, name)), f"{name_of(was)}.{name}"
             yield Failure(kind, self.file, node, scope, full, worked, was, now)
 
@@ -123,12 +126,26 @@ class Uses:
         names = {name_of(one).rpartition(".")[2] for one in (was, now)}
         return len(names) > 1 and was.of not in self.both.stand_ins.values()
 
-    def _is_supplied(self, owner: ast.expr, name: str, now: Thing) -> bool:
-        """Whether the folder puts the name there itself."""
-        holder = re.escape(dotted(owner)) if isinstance(now, Module) else ""
-        sets = rf"{holder}\.{name} *(: [^=\n]+)?=[^=]|(?<!\.)setattr\(.{{1,80}}, *.{name}\b"
-        own = (source.data for source in self.both.sources.values())
-        return any(name.encode() in data and re.search(sets.encode(), data) for data in own)
+    def _is_supplied(self, use: ast.expr | ast.alias, scope: Scope, name: str, now: Thing) -> bool:
+        """Whether the folder puts the name there itself, in time for this use."""
+        sets = rf"(?<![.\w])setattr\(.{{1,80}}, *.{name}\b".encode()
+        for source in self.both.sources.values():
+            if name.encode() in source.data and re.search(sets, source.data):
+                return True
+            for node, where in source.nodes if name.encode() in source.data else ():
+                match node:
+                    case ast.Attribute(owner, attr, ast.Store()) if attr == name:
+                        if not isinstance(now, Module):
+                            return True
+                        is_late = where is scope and node.lineno > use.lineno
+                        if not is_late and self.new.evaluate(owner, where) == now:
+                            return True
+        return False
+
+    def _is_registered(self, module: str) -> bool:
+        """Whether the folder puts a module into `sys.modules` itself."""
+        sets = rf"modules(\[.{re.escape(module)}.\] *=[^=]|\.setdefault\(.{re.escape(module)}.,)"
+        return any(re.search(sets.encode(), one.data) for one in self.both.sources.values())
 
     def _name(self, node: ast.Name, scope: Scope) -> Iterator[Failure]:
         if self.new.lookup(node.id, scope) == [] and (bound := self.old.lookup(node.id, scope)):
