@@ -28,7 +28,7 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
             raise
     if migrate:
         raise LychdError("--migrate is only for the first start.", "`lychd evolve` migrates.")
-    _ask(vessel, Intent(kind="INTENT_START", fresh_codex=_may_apply(vessel, codex)))
+    ask(vessel, Intent(kind="INTENT_START", fresh_codex=_may_apply(vessel, codex)))
     running = Body.of(home).codex
     if (codex.build_digest, codex.run_digest) != (running.build_digest, running.run_digest):
         return ["It runs with earlier settings than the Codex has: `lychd evolve` applies those."]
@@ -46,7 +46,7 @@ def _may_apply(vessel: Vessel, codex: Codex) -> bool:
 
 
 def down(vessel: Vessel) -> None:
-    _ask(vessel, Intent(kind="INTENT_STOP"))
+    ask(vessel, Intent(kind="INTENT_STOP"))
     catch_up(vessel)
 
 
@@ -58,5 +58,5 @@ def catch_up(vessel: Vessel) -> None:
             recover(vessel, wait=False, must_settle=False)
 
 
-def _ask(vessel: Vessel, intent: Intent) -> None:
+def ask(vessel: Vessel, intent: Intent) -> None:
     client.wait(vessel.home, vessel.journal, client.post(vessel.journal, intent), vessel.progress)

@@ -17,6 +17,7 @@ def status(json: Json = False) -> None:
     from lychd.body import Body
     from lychd.cli import views
     from lychd.codex import CORE
+    from lychd.host.record import Hosting
     from lychd.reactor import client, processes
     from lychd.service import catch_up
 
@@ -39,6 +40,9 @@ def status(json: Json = False) -> None:
         lines.append("The Reactor is not running, so nothing restarts the body: run `lychd up`.")
     elif journal.fact("up") and not running:
         lines.append(f"The Reactor keeps trying; see the logs in {home.logs}.")
+    if hosting := Hosting.of(home):
+        scope = "system" if hosting.system else "user"
+        lines.append(f"systemd runs it: `systemctl --{scope} status '{hosting.name}-*'`.")
     lines.append(f"Local is {home.local(CORE).folder}.")
     lines += [f"Extension {one['name']}: {one['state']}." for one in extensions]
     if last := cycle or journal.latest():
@@ -56,6 +60,7 @@ def status(json: Json = False) -> None:
         "running": bool(running),
         "processes": running,
         "supervised": supervised,
+        "units": hosting and hosting.name,
         "extensions": extensions,
         "cycle": cycle and {"id": cycle.id, "state": cycle.state, "step": cycle.step},
         "resolving": resolving and resolving["cycle"],

@@ -44,6 +44,7 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
     """Run a command in the active build, with the live data."""
     from lychd import persist
     from lychd.body import Body
+    from lychd.host import account
     from lychd.reactor import live
 
     vessel = open_vessel()
@@ -52,5 +53,6 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
         options += ["--remount-ro", str(vessel.home.data)]
     else:
         persist.furnish(body, vessel.home.data)
+        account.hand_over(body)
     line = live.command_line(body, ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command], *options)
     os.execve(line[0], tuple(line), live.variables(body) | {"TERM": os.environ.get("TERM", "dumb")})

@@ -17,6 +17,7 @@ FORMAT = 1
 
 class Journal:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
         if self._one("PRAGMA user_version") > FORMAT:
@@ -37,6 +38,10 @@ class Journal:
 
     @contextmanager
     def together(self) -> Iterator[None]:
+        """One transaction. Within another, it is part of that one."""
+        if self._db.in_transaction:
+            yield
+            return
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield

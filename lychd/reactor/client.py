@@ -7,7 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lychd.home import Home
+from lychd.host import systemctl
+from lychd.host.record import Hosting
 from lychd.journal import Journal
+from lychd.reactor import inbox
 from lychd.reactor.intents import Intent, Receipt
 from lychd_base import files, tools
 from lychd_base.errors import LychdError
@@ -32,6 +35,14 @@ def summon(home: Home) -> bool:
             os.close(bell)
         return False
     home.logs.mkdir(exist_ok=True)
+    if hosting := Hosting.of(home):  # the path unit does this too, but tells nobody of a failure
+        held.close()
+        try:
+            systemctl.call(hosting, "start", hosting.reactor)
+        except LychdError as error:
+            error.hint += " `lychd host install` repairs the units; then run `lychd up`."
+            raise
+        return True
     with held, (home.logs / "lychd-reactor.log").open("ab") as log:
         argv = [sys.executable, "-P", "-m", "lychd.reactor", str(home.root)]
         lock = [held.fileno()]  # the Reactor inherits it, and holds it for as long as it lives
@@ -40,7 +51,10 @@ def summon(home: Home) -> bool:
 
 
 def post(journal: Journal, intent: Intent) -> int:
-    return journal.post(intent.model_dump_json())
+    with journal.together():
+        number = journal.post(intent.model_dump_json())
+        inbox.add(journal, number)
+    return number
 
 
 def wait(home: Home, journal: Journal, intent: int, progress: Callable[[str], None]) -> None:
@@ -57,9 +71,10 @@ def wait(home: Home, journal: Journal, intent: int, progress: Callable[[str], No
         if not is_running(home) and not journal.receipt(intent):
             starts += summon(home)
         if starts > MOST_STARTS:
+            hosting = Hosting.of(home)
+            log = f"the log of {hosting.reactor}" if hosting else home.logs / "lychd-reactor.log"
             raise LychdError(
-                "The Reactor keeps failing.",
-                f"See {home.logs / 'lychd-reactor.log'}; `lychd up` goes on from where it was.",
+                "The Reactor keeps failing.", f"See {log}; `lychd up` goes on from where it was."
             )
         time.sleep(0.02)
     receipt = Receipt.model_validate_json(answer)

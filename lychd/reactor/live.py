@@ -1,6 +1,7 @@
 """Start approved code on the host: it sees everything but the home's control files."""
 
 import os
+import pwd
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -9,6 +10,9 @@ from typing import Any
 
 from lychd import secrets
 from lychd.body import SYSTEM_PATH, Body
+from lychd.home import Home
+from lychd.host import account
+from lychd.host.record import Hosting
 from lychd.reactor import processes
 from lychd_base import cache, tools
 from lychd_base.programs import NETWORK, inherited, spawn
@@ -25,7 +29,15 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
     line += ["--unshare-pid", "--proc", "/proc"]
     if os.geteuid() == 0:
         line += ["--cap-drop", "CAP_SYS_ADMIN"]
-    line += ["--ro-bind-try", cache.root(), cache.root(), "--tmpfs", home.root]
+    line += ["--ro-bind-try", cache.root(), cache.root()]
+    if hosting := Hosting.of(home):
+        hosting.permits.mkdir(0o700, parents=True, exist_ok=True)
+        line += ["--tmpfs", hosting.permits]
+    if user := account.of(home):
+        line += _way_in(body, user)
+        argv = [*account.becoming(user), *argv]
+    # Left to itself, bubblewrap would make the folders above each mount private.
+    line += ["--dir", home.root, "--tmpfs", home.root, "--dir", generation.folder]
     home.ask.parent.mkdir(exist_ok=True)
     for path in (home.data, home.ask.parent, home.crypt / "core", home.crypt / "extensions"):
         line += ["--bind", path, path]
@@ -38,9 +50,32 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
     return [*line, *options, "--chdir", generation.src, "--", *argv]
 
 
+def _way_in(body: Body, user: pwd.struct_passwd) -> list[str | Path]:
+    """Let the user reach the home and its Python, and still nothing else in a closed folder."""
+    python = body.generation.manifest.python_prefix
+    line: list[str | Path] = []
+    for folder in account.closed_above(user, [body.home.root, python]):
+        line += ["--tmpfs", folder]
+        if python.is_relative_to(folder):
+            line += ["--dir", python, "--ro-bind", python, python]
+    return line
+
+
 def variables(body: Body) -> dict[str, str]:
     told = body.variables(body.generation.env, os.environ.get("PATH", SYSTEM_PATH))
-    return inherited(*_INHERITED) | told | secrets.of(body)
+    given = inherited(*_INHERITED)
+    if user := account.of(body.home):
+        given = {name: value for name, value in given.items() if not name.startswith("XDG_")}
+        given |= {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+    return given | told | secrets.of(body)
+
+
+def log_file(home: Home, name: str) -> Path:
+    return home.logs / f"{name}.log"
+
+
+def gets_socket(body: Body, name: str) -> bool:
+    return bool(body.codex.body.listen) and name == next(iter(body.codex.body.processes))
 
 
 def start(body: Body, name: str, argv: Sequence[str], **popen: Any) -> "subprocess.Popen[bytes]":
@@ -50,6 +85,12 @@ def start(body: Body, name: str, argv: Sequence[str], **popen: Any) -> "subproce
 
 def run(body: Body, command: str, timeout: float) -> str | None:
     """Run a command of the Codex to its end. None if it succeeded, else how it failed."""
+    account.hand_over(body)
+    return check(body, command, timeout)
+
+
+def check(body: Body, command: str, timeout: float) -> str | None:
+    """As `run`, for a command that is asked often and leaves the data alone."""
     with tempfile.TemporaryFile() as output:
         process = start(body, processes.TASK, shell(command), stdout=output)
         try:

@@ -5,6 +5,7 @@ import select
 import signal
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,11 +13,15 @@ from pydantic import ValidationError
 from lychd import codex
 from lychd.body import Body
 from lychd.home import Home
+from lychd.host.record import Hosting
+from lychd.host.runner import Units
 from lychd.journal import Journal
-from lychd.reactor import switch
+from lychd.reactor import inbox, switch
+from lychd.reactor.children import Children
 from lychd.reactor.intents import Intent, Receipt
 from lychd.reactor.supervisor import Supervisor
 from lychd.reactor.work import Switch
+from lychd.records import Cycle
 from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
 
@@ -26,23 +31,29 @@ IDLE = 2.0  # seconds between looks at the journal and the logs, when nothing ri
 def serve(root: Path) -> None:
     home = Home(root)
     journal = Journal(home.journal_file)
-    supervisor = Supervisor(home, lambda name, text: journal.log(None, name, text))
+    hosting, log = Hosting.of(home), partial(journal.log, None)
+    supervisor = Supervisor(home, log, Units(home, hosting, log) if hosting else Children(log))
     with suppress(FileExistsError):
         os.mkfifo(home.control / "bell", 0o600)
     bell = os.open(home.control / "bell", os.O_RDWR | os.O_NONBLOCK)
     leaving = []
-    signal.signal(signal.SIGTERM, lambda *_: leaving.append(True))  # a switch still runs to its end
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+    # Under systemd, SIGTERM ends it at once and leaves the body be: a host that is shutting down
+    # starts no unit, so a switch is better left to the next Reactor.
+    if not hosting:
+        signal.signal(signal.SIGTERM, lambda *_: leaving.append(True))  # after any switch
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
 
-    supervisor.stop()  # whatever a killed Reactor left
+    if _half_done(journal) or not (journal.fact("up") and supervisor.adopt(Body.of(home))):
+        supervisor.stop()  # whatever a killed Reactor left
     while not leaving and home.journal_file.exists():
         for number, text in journal.unanswered():
             journal.answer(number, _answer(text, home, journal, supervisor).model_dump_json())
+        inbox.sweep(journal)
         if not journal.fact("up") or next(journal.cycles("stuck"), None):
             break
         patience = IDLE
-        if not supervisor.body:
+        if not (supervisor.body or _half_done(journal)):
             try:
                 supervisor.start(Body.of(home))
             except (LychdError, OSError) as error:
@@ -53,6 +64,13 @@ def serve(root: Path) -> None:
             os.read(bell, 4096)
     if supervisor.body:
         supervisor.stop()
+    supervisor.runner.hold(None)
+
+
+def _half_done(journal: Journal) -> Cycle | None:
+    """The switch that may have left code and data between old and new."""
+    begun = (c for c in journal.cycles("switching", "stuck") if c.step not in ("", "check"))
+    return next(begun, None)
 
 
 def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> Receipt:
@@ -68,7 +86,7 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
         else:
             journal.set_fact("up", False)
             supervisor.stop()
-            supervisor.sockets.clear()
+            supervisor.runner.hold(None)
     except Unfit as error:
         return Receipt(error=f"{error.message}\n{error.trace}".strip(), hint=error.hint)
     except LychdError as error:
@@ -79,9 +97,9 @@ def _answer(text: str, home: Home, journal: Journal, supervisor: Supervisor) -> 
 
 
 def _start(home: Home, journal: Journal, supervisor: Supervisor, fresh_codex: bool) -> None:
-    if stuck := next(journal.cycles("stuck"), None):  # code and data may be half way back
+    if stuck := _half_done(journal):
         raise LychdError(
-            f"The body stays down, since undoing cycle {stuck.id} failed at `{stuck.step}`.",
+            f"The body stays down, since the switch of cycle {stuck.id} stopped at `{stuck.step}`.",
             "Remove the cause, then run `lychd up` again.",
         )
     if supervisor.body:

@@ -6,15 +6,22 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
-from lychd.home import Home
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
 TASK = "(task)"  # a migration or a health command; no process of the Codex can have this name
 _MARK = "LYCHD_PROCESS"
+
+
+class Home(Protocol):
+    """All that this needs of one. A unit's launcher has no time to import the real thing."""
+
+    @property
+    def root(self) -> Path: ...
 
 
 def mark(home: Home, name: str) -> list[str]:
@@ -35,11 +42,18 @@ def find(home: Home) -> dict[psutil.Process, str]:
     return found
 
 
-def stop(home: Home, patience: float, only: str | None = None) -> None:
-    """Ask, then kill, and return only once every process is seen to be gone."""
+def stop(
+    home: Home, patience: float, only: str | None = None, *, parents_first: bool = False
+) -> None:
+    """Ask, then kill, and return only once every process is seen to be gone.
+
+    With `parents_first`, a server has half of the time to end its workers itself: they, and the
+    programs that they run, may be in the middle of a request.
+    """
     deadline = time.monotonic() + patience
     while holders := [p for p, name in find(home).items() if only in (None, name)]:
-        asked = False
+        asked: set[psutil.Process] = set()
+        all_asked = False
         while any(map(_is_alive, holders)):
             late = time.monotonic() - deadline
             if late > 60:
@@ -47,18 +61,20 @@ def stop(home: Home, patience: float, only: str | None = None) -> None:
                 raise LychdError(f"The body's processes ({pids}) do not die, even when killed.")
             if late >= 0:
                 _send(holders, signal.SIGKILL)  # the end of a namespace's first process ends all
-            elif not asked:
-                members = _descendants(holders) - set(holders)
-                _send(members, signal.SIGTERM)
-                asked = bool(members)
-            time.sleep(0.003)
+            elif not all_asked:
+                everyone = not parents_first or late > -patience / 2
+                members = _children(holders, recursive=everyone) - set(holders)
+                _send(members - asked, signal.SIGTERM)
+                asked |= members
+                all_asked = everyone and bool(members)
+            time.sleep(0.003 if all_asked else 0.01)
 
 
-def _descendants(parents: Collection[psutil.Process]) -> set[psutil.Process]:
+def _children(parents: Collection[psutil.Process], *, recursive: bool) -> set[psutil.Process]:
     found = set()
     for parent in parents:
         with suppress(psutil.NoSuchProcess):
-            found.update(parent.children(recursive=True))
+            found.update(parent.children(recursive=recursive))
     return found
 
 

@@ -4,7 +4,8 @@ import time
 import traceback
 
 from lychd import persist, secrets
-from lychd.reactor import data, old_service
+from lychd.host import account
+from lychd.reactor import data, old_service, services
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
@@ -19,10 +20,21 @@ def check(switch: Switch) -> None:
     secrets.of(switch.new)
     if cycle.kind == "update" and (strays := switch.new.generation.strays()):
         raise LychdError(f"The candidate was changed after it was verified: {strays[0]}.")
-    if not switch.journal.fact("started"):
-        old_service.require_stopped(switch.new, cycle.handover)
+    old_service.check(switch)
+    _require_services(switch)
+    account.refuse_links_out(switch.new)
     persist.keep_strays(switch.home, switch.old.generation)
     data.prepare(switch)
+
+
+def _require_services(switch: Switch) -> None:
+    """A rollback is only told: it may be the very cure, and must not wait for a service."""
+    for fault in services.faults(switch.new):
+        if switch.cycle.kind != "rollback":
+            again = "up" if switch.cycle.kind == "start" else "evolve --retry"
+            raise LychdError(fault, f"Once it is back, run `lychd {again}`.")
+        if fault not in switch.cycle.notes:
+            switch.cycle.notes.append(fault)
 
 
 def stop_old(switch: Switch) -> None:
@@ -30,10 +42,13 @@ def stop_old(switch: Switch) -> None:
         switch.tell(f"stopping generation {switch.cycle.previous}")
     switch.stopped_at = time.monotonic()
     switch.supervisor.stop()
+    old_service.retire(switch)
+    account.refuse_links_out(switch.new)
     persist.gather(switch.old, switch.new.codex)
 
 
 def start_old(switch: Switch) -> None:
+    old_service.reinstate(switch)
     if not (switch.cycle.previous and switch.journal.fact("up")):
         return
     switch.tell(f"starting generation {switch.cycle.previous} again")
@@ -57,6 +72,8 @@ def start_new(switch: Switch) -> None:
     switch.tell(f"starting generation {switch.cycle.generation}")
     switch.cycle.launched = True
     switch.save()
+    if switch.journal.fact("up") and switch.old.codex.body.listen:  # requests may be waiting
+        switch.supervisor.try_apart(switch.new)
     switch.supervisor.start(switch.new)
     switch.supervisor.await_health()
     if switch.stopped_at and switch.cycle.previous:
@@ -65,6 +82,7 @@ def start_new(switch: Switch) -> None:
 
 def stop_new(switch: Switch) -> None:
     switch.supervisor.stop()
+    account.refuse_links_out(switch.new)
     persist.gather(switch.new, switch.new.codex)
 
 
@@ -74,6 +92,7 @@ def probation(switch: Switch) -> None:
     if switch.cycle.kind != "start":
         switch.tell(f"healthy; on probation for {switch.new.codex.body.probation:g} s")
         switch.supervisor.probation()
+    _require_services(switch)
 
 
 STEPS = [
@@ -128,12 +147,13 @@ def _record(cycle: Cycle, error: Exception) -> None:
 
 
 def _finish(switch: Switch, state: State) -> None:
-    if state != "started" and not switch.journal.fact("up"):
+    stays_up = state == "started" or (state == "promoted" and old_service.was_running(switch))
+    if not (stays_up or switch.journal.fact("up")):
         switch.supervisor.stop()  # it was down, and ran only to show its health
     switch.cycle.state = state
     with switch.journal.together():
         switch.save()
-        if state == "started":
+        if stays_up:
             switch.journal.set_fact("up", True)
         if state != "rolled-back":
             switch.journal.set_fact("started", True)

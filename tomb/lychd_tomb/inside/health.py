@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import http.client
+import select
 import time
 import urllib.parse
+from contextlib import closing
 from typing import Callable
 
 PATIENCE = 10  # seconds for one answer
@@ -14,18 +16,28 @@ def is_url(health: str) -> bool:
     return health.startswith(("http://", "https://"))
 
 
-def ask(url: str) -> str | None:
-    """None if the URL answers with a success or a redirect, else what was wrong. No proxy."""
-    parts = urllib.parse.urlsplit(url)
-    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    connection = kind(parts.netloc, timeout=PATIENCE)
+def ask(
+    url: str, died: Callable[[], str | None] = lambda: None, via: tuple[str, int] | None = None
+) -> str | None:
+    """None if the URL answers with a success or a redirect, else what was wrong. No proxy.
+
+    A held socket takes the question even when nobody is left to answer, which `died` tells.
+    """
     try:
-        connection.request("GET", (parts.path or "/") + (f"?{parts.query}" if parts.query else ""))
-        status = connection.getresponse().status
-    except (OSError, http.client.HTTPException) as error:
+        parts = urllib.parse.urlsplit(url)
+        is_secure = parts.scheme == "https"
+        kind = http.client.HTTPSConnection if is_secure else http.client.HTTPConnection
+        host, port = via or (parts.netloc, None)
+        with closing(kind(host, port, timeout=PATIENCE)) as connection:
+            path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+            connection.request("GET", path, headers={"Host": parts.netloc} if via else {})
+            deadline = time.monotonic() + PATIENCE
+            while not select.select([connection.sock], [], [], 0.1)[0]:
+                if died() or time.monotonic() > deadline:
+                    return f"{url} does not answer (timed out)"
+            status = connection.getresponse().status
+    except (OSError, ValueError, http.client.HTTPException) as error:
         return f"{url} does not answer ({error})"
-    finally:
-        connection.close()
     return None if status < 400 else f"{url} answers {status}"
 
 

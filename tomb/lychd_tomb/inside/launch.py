@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import socket
 
+BACKLOG = 4096
 # Puts the socket, which arrives as stdin, where systemd would: descriptor 3.
 _PASS_SOCKET = "exec 3<&0 </dev/null; export LISTEN_FDS=1 LISTEN_PID=$$; "
 
@@ -19,4 +20,4 @@ def shell(command: str, *, with_socket: bool = False) -> list[str]:
 def listen(address: str) -> socket.socket:
     host, _, port = address.rpartition(":")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host.strip("[]"), int(port)), family=family, backlog=4096)
+    return socket.create_server((host.strip("[]"), int(port)), family=family, backlog=BACKLOG)

@@ -1,0 +1,10 @@
+"""Tell systemd that a service is ready, as sd_notify(3) does."""
+
+import os
+import socket
+
+
+def ready() -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)

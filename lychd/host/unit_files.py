@@ -1,0 +1,80 @@
+"""Write and remove a home's unit files. Each begins with a line that says whose it is."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from lychd.home import Home
+from lychd.host import systemctl
+from lychd.host.record import Hosting
+from lychd_base import files
+from lychd_base.errors import LychdError
+
+DROP_IN = "zz-lychd.conf"  # they apply in the order of their names, and this one must be last
+
+
+def literal(path: Path) -> str:
+    """For a setting that takes the rest of its line as a path. There, only `%` can be escaped."""
+    if not str(path).isprintable():
+        raise LychdError(
+            f"systemd cannot be told a path with a line break or the like: {str(path)!r}.",
+            "Make the home anew, at another path.",
+        )
+    return str(path).replace("%", "%%")
+
+
+def quoted(word: str | Path) -> str:
+    """For a setting that takes several words."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", literal(Path(word))) + '"'
+
+
+def python(hosting: Hosting, module: str, *args: str | Path) -> str:
+    """A command line. The colon keeps systemd from expanding `$`."""
+    return " ".join([quoted(f":{hosting.python}"), "-I", "-m", module, *map(quoted, args)])
+
+
+def unit_of(name: str) -> str:
+    return name.removesuffix(f".d/{DROP_IN}")
+
+
+def _heading(home: Home, kind: str) -> str:
+    return f"# LychD {files.digest(str(home.root))} {kind}: it rewrites this file; use a drop-in.\n"
+
+
+def owned(home: Home, hosting: Hosting, kind: str) -> dict[str, str]:
+    """This home's files of one kind, by their names within the folder of units."""
+    heading, found = _heading(home, kind), {}
+    for pattern in (f"{hosting.name}-*", f"*.d/{DROP_IN}"):
+        for path in sorted(filter(Path.is_file, hosting.folder.glob(pattern))):
+            if (text := path.read_text(errors="replace")).startswith(heading):
+                found[str(path.relative_to(hosting.folder))] = text.removeprefix(heading)
+    return found
+
+
+def require_free(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) -> None:
+    for name in wanted.keys() - owned(home, hosting, kind).keys():
+        if (path := hosting.folder / name).exists() or path.is_symlink():
+            raise LychdError(
+                f"{path} exists, and does not belong to this home.",
+                "Choose another `name` or `unit` under [host], or move that file away.",
+            )
+
+
+def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) -> bool:
+    """Make the files of one kind be just these. Returns whether that changed any."""
+    require_free(home, hosting, kind, wanted)
+    present = owned(home, hosting, kind)
+    for name in present.keys() - wanted.keys():
+        (hosting.folder / name).unlink()
+        if name != unit_of(name):
+            with suppress(OSError):  # it has the operator's drop-ins, too
+                (hosting.folder / name).parent.rmdir()
+    for name, text in wanted.items():
+        if text != present.get(name):
+            files.write(hosting.folder / name, _heading(home, kind) + text)
+    # A crash can come between the writing and the reloading, so systemd is asked as well.
+    loaded = systemctl.show(hosting, [*map(unit_of, wanted)], "NeedDaemonReload")
+    if present != wanted or any(unit["NeedDaemonReload"] == "yes" for unit in loaded):
+        systemctl.call(hosting, "daemon-reload")
+    return present != wanted

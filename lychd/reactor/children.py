@@ -1,0 +1,99 @@
+"""Run the body's processes as children of the Reactor."""
+
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from lychd.body import Body
+from lychd.reactor import held, live, processes
+from lychd_base.errors import LychdError
+from lychd_tomb.inside import launch
+
+FIRST_DELAY, LONGEST_DELAY = 0.25, 60.0
+
+
+@dataclass
+class Child:
+    process: "subprocess.Popen[bytes]"
+    delay: float = FIRST_DELAY
+    born: float = field(default_factory=time.monotonic)
+    due: float | None = None  # when to restart it, once it has died
+
+
+class Children:
+    def __init__(self, log: Callable[[str, str], None]) -> None:
+        self.log = log
+        self.children: dict[str, Child] = {}
+        self.address: str | None = None
+        self.socket: socket.socket | None = None
+
+    def adopt(self, body: Body) -> bool:
+        return False  # only a parent learns how a process ends
+
+    def hold(self, address: str | None) -> None:
+        if address == self.address:
+            return
+        if self.socket:
+            self.socket.close()
+        self.address = self.socket = None
+        try:
+            self.address, self.socket = address, launch.listen(address) if address else None
+        except (OSError, OverflowError) as error:
+            raise LychdError(f"Could not listen on {address}: {error}.") from None
+
+    def start(self, body: Body) -> None:
+        for name in body.codex.body.processes:
+            self.children[name] = self._launch(body, name)
+
+    def _launch(self, body: Body, name: str) -> Child:
+        given = self.socket if live.gets_socket(body, name) else None
+        if given:
+            held.reset(given)
+        argv = launch.shell(body.codex.body.processes[name], with_socket=given is not None)
+        # A file, not a pipe: the body must not depend on the Reactor staying alive.
+        with live.log_file(body.home, name).open("ab") as log:
+            return Child(
+                live.start(body, name, argv, stdout=log, stdin=given or subprocess.DEVNULL)
+            )
+
+    def stop(self, body: Body) -> None:
+        patience = body.codex.body.stop_timeout
+        first = next(iter(self.children.values()), None)
+        if self.socket and first and first.process.poll() is None:
+            with held.paused(self.socket):
+                processes.stop(body.home, patience, parents_first=True)
+        else:
+            processes.stop(body.home, patience)
+            if self.socket:
+                held.reset(self.socket)
+        for child in self.children.values():
+            child.process.wait()
+        self.children = {}
+
+    def died(self) -> str | None:
+        for name, child in self.children.items():
+            if (code := child.process.poll()) is not None:
+                return f"{name} exited with status {code}"
+        return None
+
+    def tend(self, body: Body) -> float | None:
+        """Restart what has died, later each time."""
+        for name, child in self.children.items():
+            if child.due is None and (code := child.process.poll()) is not None:
+                if time.monotonic() - child.born > LONGEST_DELAY:
+                    child.delay = FIRST_DELAY
+                self.log("crash", f"{name} exited with status {code}; restart in {child.delay:g} s")
+                processes.stop(body.home, body.codex.body.stop_timeout, only=name)
+                child.due = time.monotonic() + child.delay
+            if child.due is not None and time.monotonic() >= child.due:
+                delay = min(2 * child.delay, LONGEST_DELAY)
+                try:
+                    self.children[name] = self._launch(body, name)
+                    self.children[name].delay = delay
+                except (LychdError, OSError) as error:
+                    self.log("crash", f"{name} could not be restarted: {error}")
+                    child.delay, child.due = delay, time.monotonic() + delay
+        due = [child.due for child in self.children.values() if child.due is not None]
+        return max(0, min(due) - time.monotonic()) if due else None

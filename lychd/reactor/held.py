@@ -1,0 +1,60 @@
+"""The listening socket that outlasts each generation, in whose queue requests wait."""
+
+import ctypes
+import select
+import socket
+import struct
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lychd_tomb.inside.launch import BACKLOG
+
+SO_ATTACH_FILTER, SO_DETACH_FILTER = 26, 27
+# Classic BPF, on a TCP header: drop a packet that opens a connection, and keep every other.
+_NO_NEW_CONNECTIONS = [
+    (0x30, 0, 0, 13),  # load the flags
+    (0x54, 0, 0, 0x12),  # keep SYN and ACK
+    (0x15, 0, 1, 0x02),  # SYN alone?
+    (0x06, 0, 0, 0),  # then drop it
+    (0x06, 0, 0, 0xFFFFFFFF),
+]
+TO_DRAIN, TO_READ, TO_CLOSE = 1.0, 0.1, 2.0  # seconds that a server gets for each
+
+
+@contextmanager
+def paused(held: socket.socket) -> Iterator[None]:
+    """Keep new connections away while a server stops.
+
+    A server that is told to stop drops those which it has accepted and not yet read. A client
+    whose first packet goes unanswered sends it again a second later, and so only waits.
+    """
+    held.listen(BACKLOG)
+    code = b"".join(struct.pack("HBBI", *line) for line in _NO_NEW_CONNECTIONS)
+    buffer = ctypes.create_string_buffer(code)
+    program = struct.pack("HP", len(_NO_NEW_CONNECTIONS), ctypes.addressof(buffer))
+    held.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+    limit = threading.Timer(TO_CLOSE, _let_in, [held])  # clients retry ever more rarely
+    try:
+        deadline = time.monotonic() + TO_DRAIN
+        while select.select([held], [], [], 0)[0] and time.monotonic() < deadline:
+            time.sleep(0.005)
+        time.sleep(TO_READ)
+        limit.start()
+        yield
+    finally:
+        limit.cancel()
+        reset(held)
+
+
+def reset(held: socket.socket) -> None:
+    """Undo what a server did to it: many shorten the queue, or make it non-blocking."""
+    held.listen(BACKLOG)
+    held.setblocking(True)
+    _let_in(held)
+
+
+def _let_in(held: socket.socket) -> None:
+    with suppress(FileNotFoundError):  # it was not paused
+        held.setsockopt(socket.SOL_SOCKET, SO_DETACH_FILTER, 0)

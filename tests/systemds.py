@@ -1,0 +1,158 @@
+"""A real systemd in namespaces and a cgroup of its own, and a site whose commands run beside it.
+
+It has its own /etc, /run and units, so it sees and changes none of the machine's. It shares the
+network and the other files. Needs root, cgroup2, overlayfs, systemd and util-linux.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sites import Site, eventually
+
+LIB = Path("/lib/systemd")
+RUNTIME = "/run/user/0"
+_TARGETS = {
+    "system": "basic sysinit multi-user paths sockets slices timers local-fs network shutdown",
+    "user": "default basic paths sockets timers shutdown",
+}
+# As the first process of the namespaces. $1 is the folder that outlasts a reboot.
+_BOOT = """
+mount --make-rprivate /
+mount -t overlay overlay -o lowerdir=/etc,upperdir=$1/etc,workdir=$1/work /etc
+mount --bind $1/etc-systemd /etc/systemd
+for scope in system user; do mount --bind $1/lib-$scope /lib/systemd/$scope; done
+for hidden in /run /var/log /var/lib/systemd /lib/systemd/*-generators /usr/local/lib/systemd; do
+    [ ! -d $hidden ] || mount -t tmpfs -o mode=755 tmpfs $hidden
+done
+mount --bind -o ro /proc/sys /proc/sys
+mount --bind -o ro /sys /sys
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir /run/dev && mount -t tmpfs -o mode=755 tmpfs /run/dev && mkdir /run/dev/pts /run/dev/shm
+cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/fd /dev/std* /run/dev
+ln -s $1/log /run/dev/console
+mount --move /run/dev /dev
+[ $2 = user ] || exec /lib/systemd/systemd --system --unit=multi-user.target --log-target=console
+mkdir -p /run/systemd/system && mkdir -p -m 700 $XDG_RUNTIME_DIR
+/lib/systemd/systemd --user --log-target=console &
+wait
+"""
+
+
+def _own_cgroup():
+    mounts = [part.mountpoint for part in psutil.disk_partitions(True) if part.fstype == "cgroup2"]
+    assert mounts, "no cgroup2 is mounted"
+    own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
+    return Path(mounts[0], own)
+
+
+class Systemd:
+    """`scope` is "system" or "user"; the user is root."""
+
+    def __init__(self, folder, scope):
+        assert os.geteuid() == 0, "starting a systemd needs root"
+        assert (LIB / "systemd").exists(), "systemd is not installed"
+        self.folder, self.scope, self.log = folder, scope, folder / "log"
+        self.env = {"XDG_CONFIG_HOME": str(folder / "config"), "XDG_RUNTIME_DIR": RUNTIME}
+        self.units = folder / ("etc-systemd/system" if scope == "system" else "config/systemd/user")
+        for made in (self.units, folder / "etc", folder / "work", folder / "etc-systemd"):
+            made.mkdir(parents=True, exist_ok=True)
+        for kind, targets in _TARGETS.items():
+            (lib := folder / f"lib-{kind}").joinpath("service.d").mkdir(parents=True)
+            (lib / "service.d/log.conf").write_text(
+                f"[Service]\nStandardOutput=append:{self.log}\n"
+            )
+            for name in targets.split():
+                shutil.copy(LIB / kind / f"{name}.target", lib)
+        self.cgroup = self._outer = None
+
+    def boot(self):
+        self.cgroup = Path(tempfile.mkdtemp(prefix="lychd-test-", dir=_own_cgroup()))
+        self.cgroup.chmod(0o755)
+        join = ["sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', self.cgroup]
+        apart = "unshare --cgroup --mount --pid --uts --ipc --fork --mount-proc --kill-child"
+        harmless = "setpriv --bounding-set=-sys_time,-sys_module,-sys_boot"
+        env = {"PATH": os.defpath + ":/usr/sbin", "HOME": str(self.folder), "container": "tests"}
+        script = ["sh", "-ec", _BOOT, "boot", self.folder, self.scope]
+        with self.log.open("ab") as log:
+            self._outer = subprocess.Popen(
+                [*join, *f"{apart} {harmless}".split(), *script],
+                env=env | (self.env if self.scope == "user" else {}),
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+            )  # fmt: skip
+        socket = "/run" if self.scope == "system" else RUNTIME
+
+        def listens():
+            assert self._outer.poll() is None, self.log.read_text()
+            first = psutil.Process(self._outer.pid).children()
+            self._first = first and first[0]
+            # Its own /dev comes last: before that, this path could be the machine's.
+            root = Path(f"/proc/{first[0].pid}/root") if first else None
+            is_apart = root and (root / "dev/console").is_symlink()
+            return is_apart and Path(f"{root}{socket}/systemd/private").exists()
+
+        eventually(listens)
+        self.ctl("is-system-running", "--wait", check=False)
+        return self
+
+    def power_off(self):
+        """As by a power cut: every process dies at once."""
+        if self._outer:
+            (self.cgroup / "cgroup.freeze").write_text("1")
+            with suppress(psutil.NoSuchProcess):
+                for first in psutil.Process(self._outer.pid).children():
+                    first.kill()
+            self._outer.kill()
+            self._outer.wait()
+            eventually(lambda: "populated 0" in (self.cgroup / "cgroup.events").read_text())
+            for folder, _, _ in os.walk(self.cgroup, topdown=False):
+                os.rmdir(folder)
+            self._outer = None
+
+    def reboot(self):
+        self.power_off()
+        return self.boot()
+
+    def inside(self, *argv):
+        """A command line that runs on this systemd's host, and dies with it."""
+        spaces = ["--mount", "--pid", "--cgroup", "--uts", "--ipc"]
+        told = [f"{name}={value}" for name, value in self.env.items()]
+        return ["nsenter", f"--target={self._first.pid}", *spaces, "env", *told, *map(str, argv)]
+
+    def run(self, *argv, check=True):
+        done = subprocess.run(self.inside(*argv), capture_output=True, text=True, timeout=120)
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return (done.stdout + done.stderr).strip()
+
+    def ctl(self, *args, check=True):
+        return self.run("systemctl", f"--{self.scope}", *args, check=check)
+
+    def show(self, unit, name):
+        return self.ctl("show", "--value", f"--property={name}", unit)
+
+    def files(self):
+        """Every file and link among the units."""
+        found = (path for path in self.units.rglob("*") if path.is_symlink() or path.is_file())
+        return sorted(str(path.relative_to(self.units)) for path in found)
+
+
+class HostedSite(Site):
+    def __init__(self, root, systemd, home="home"):
+        root.mkdir(exist_ok=True)
+        super().__init__(root)
+        self.systemd, self.home = systemd, root / home
+        self.local, self.data = self.home / "crypt/core", self.home / "data"
+
+    def argv(self, *args):
+        return self.systemd.inside(*super().argv(*args))
+
+    def install(self):
+        return self.lychd("host", "install", f"--{self.systemd.scope}")
+
+    def unit(self, ending):
+        return f"{self.lychd('status')['units']}-{ending}"
