@@ -1,11 +1,15 @@
 """Start and stop the body."""
 
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 
 from lychd import first_start
 from lychd.body import Body
 from lychd.codex import Codex
 from lychd.cycle import recover
+from lychd.host.record import Hosting
 from lychd.reactor import client
 from lychd.reactor.intents import Intent
 from lychd.vessel import Busy, Vessel
@@ -17,7 +21,7 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     home = vessel.home
     codex = home.codex()
     try:
-        with vessel.locked():
+        with vessel.locked() if vessel.has_started else in_turn(vessel):
             recover(vessel, must_settle=False)  # the service does not depend on Local
             is_empty = first_start.lacks_database(Body.of(home)) and not vessel.journal.fact("up")
             if not vessel.has_started or is_empty:
@@ -33,6 +37,23 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     if (codex.build_digest, codex.run_digest) != (running.build_digest, running.run_digest):
         return ["It runs with earlier settings than the Codex has: `lychd evolve` applies those."]
     return []
+
+
+@contextmanager
+def in_turn(vessel: Vessel) -> Iterator[None]:
+    """Hold the home's lock. Under systemd wait for it: the resident Vessel takes it unasked."""
+    with ExitStack() as stack:
+        for attempt in count():
+            try:
+                stack.enter_context(vessel.locked())
+                break
+            except Busy:
+                if not Hosting.of(vessel.home):
+                    raise
+            if not attempt:
+                vessel.progress("waiting for another lychd command, or the resident Vessel")
+            time.sleep(0.1)
+        yield
 
 
 def _may_apply(vessel: Vessel, codex: Codex) -> bool:

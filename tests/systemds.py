@@ -8,11 +8,13 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from lychd.home import Home
+from lychd.host.record import Hosting
 from sites import Site, eventually
 
 LIB = Path("/lib/systemd")
@@ -141,6 +143,16 @@ class Systemd:
         return sorted(str(path.relative_to(self.units)) for path in found)
 
 
+@contextmanager
+def booted(folder, scope):
+    systemd = Systemd(folder, scope)
+    try:
+        yield systemd.boot()
+    finally:
+        systemd.power_off()
+        print(systemd.log.read_text())
+
+
 class HostedSite(Site):
     def __init__(self, root, systemd, home="home"):
         root.mkdir(exist_ok=True)
@@ -151,8 +163,15 @@ class HostedSite(Site):
     def argv(self, *args):
         return self.systemd.inside(*super().argv(*args))
 
-    def install(self):
-        return self.lychd("host", "install", f"--{self.systemd.scope}")
+    def install(self, *, serving=False):
+        """Unless `serving`, the resident Vessel is stopped: it would race the test's own cycles."""
+        installed = self.lychd("host", "install", f"--{self.systemd.scope}")
+        if not serving:
+            self.stop_serving()
+        return installed
+
+    def stop_serving(self):
+        self.systemd.ctl("stop", self.unit("vessel.service"))
 
     def unit(self, ending):
-        return f"{self.lychd('status')['units']}-{ending}"
+        return f"{Hosting.of(Home(self.home)).name}-{ending}"

@@ -8,13 +8,13 @@ from contextlib import suppress
 import pytest
 
 from sites import ADD_COLOUR, DIES_LIVE, SECRET, at_boot, change, commit, eventually, git
-from systemds import HostedSite, Systemd
+from systemds import HostedSite, booted
 
 pytestmark = pytest.mark.slow
 either_scope = pytest.mark.parametrize("systemd", ["user", "system"], indirect=True)
 system_only = pytest.mark.parametrize("systemd", ["system"], indirect=True)
 
-AWKWARD = "100%h $HOME 'o\"k' [é]"
+AWKWARD = "100%h $HOME 'o\"k' é*"
 SLOW_MIGRATION = ADD_COLOUR.replace(
     "\n",
     "; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 6e6)"
@@ -25,12 +25,8 @@ SLOW_MIGRATION = ADD_COLOUR.replace(
 
 @pytest.fixture
 def systemd(request, tmp_path):
-    made = Systemd(tmp_path / "host", getattr(request, "param", "user"))
-    try:
-        yield made.boot()
-    finally:
-        made.power_off()
-        print(made.log.read_text())
+    with booted(tmp_path / "host", getattr(request, "param", "user")) as made:
+        yield made
 
 
 @pytest.fixture
@@ -59,7 +55,7 @@ def test_a_running_home_moves_under_systemd_is_updated_there_and_moves_out(tmp_p
     site.start(body=settings | {"run": run}).post("apple")
     (systemd.units / "mine.service").write_text("[Service]\nExecStart=/bin/true\n")
 
-    installed = site.install()
+    installed = site.install(serving=True)
 
     web, reactor = site.unit("run-web.service"), site.unit("reactor.service")
     assert len(installed["units"]) == 5
@@ -175,7 +171,6 @@ def test_the_path_unit_wakes_the_reactor_and_the_body_outlives_it(shop, systemd)
 @either_scope
 def test_the_body_can_ask_and_cannot_see_the_control_files(shop, systemd):
     user = shop.install()["user"]
-    systemd.ctl("stop", shop.unit("vessel.service"))  # or it would take the request away
 
     assert sorted(shop.get(f"os.listdir({str(shop.home)!r})")) == ["asks", "crypt", "data"]
     assert shop.get("__import__('glob').glob('/run/**/lychd/*/*.json', recursive=True)") == []
@@ -242,7 +237,7 @@ def test_the_first_up_repoints_the_operators_unit_or_leaves_the_old_service_runn
     assert "`lychd host install`" in site.text("up", code=1)
     assert "sets MOOD" in site.text("host", "install", f"--{systemd.scope}", code=1)
     site.configure("body", env={"PORT": site.port, "MOOD": "good"})
-    site.install()
+    site.install(serving=True)
     assert site.get("os.getcwd()") == str(old)
 
     assert "shop.service runs the old checkout again" in site.text("up", code=1)
@@ -258,6 +253,7 @@ def test_the_first_up_repoints_the_operators_unit_or_leaves_the_old_service_runn
     verify(systemd)
     systemd.reboot()
     assert eventually(site.get)["items"] == ["apple", "pear"]
+    site.stop_serving()
     site.release()
     site.promote()
     assert site.get("os.getcwd()").endswith("generations/2/src")

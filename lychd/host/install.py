@@ -26,7 +26,7 @@ _FIXED = ("system", "name", "folder", "user", "unit")  # until the next `uninsta
 
 def install(vessel: Vessel, system: bool | None) -> Hosting:
     home = vessel.home
-    with vessel.locked():
+    with service.in_turn(vessel):
         recover(vessel, must_settle=False)
         codex, before = home.codex(), Hosting.of(home)
         hosting = _plan(home, codex, before, system)
@@ -138,7 +138,7 @@ def uninstall(vessel: Vessel) -> list[str]:
     """Returns the names of the files that were removed."""
     if not (hosting := Hosting.of(vessel.home)):
         return []
-    with vessel.locked():
+    with service.in_turn(vessel):
         has_reactor = hosting.reactor in unit_files.owned(vessel.home, hosting, "control")
         if has_reactor:
             recover(vessel, must_settle=False)
