@@ -77,7 +77,8 @@ class Systemd:
         self.cgroup = Path(tempfile.mkdtemp(prefix="lychd-test-", dir=_own_cgroup()))
         self.cgroup.chmod(0o755)
         join = ["sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', self.cgroup]
-        apart = "unshare --cgroup --mount --pid --uts --ipc --fork --mount-proc --kill-child"
+        apart = "setpriv --pdeathsig=KILL"  # so that it ends even with a test run that is killed
+        apart += " unshare --cgroup --mount --pid --uts --ipc --fork --mount-proc --kill-child"
         harmless = "setpriv --bounding-set=-sys_time,-sys_module,-sys_boot"
         env = {"PATH": os.defpath + ":/usr/sbin", "HOME": str(self.folder), "container": "tests"}
         script = ["sh", "-ec", _BOOT, "boot", self.folder, self.scope]

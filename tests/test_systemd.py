@@ -141,7 +141,9 @@ def test_a_switch_that_a_power_cut_interrupts_is_finished_before_any_body_starts
     assert boots == "1 2,1 2," + ("1 2," if fails else "2 3,")  # the version, and its columns
 
 
-def test_the_path_unit_wakes_the_reactor_and_the_body_outlives_it(shop, systemd):
+@pytest.mark.parametrize("home", [f"{AWKWARD}[\\]", "two\nlines"], ids=["awkward", "two lines"])
+def test_the_path_unit_wakes_the_reactor_and_the_body_outlives_it(tmp_path, systemd, home):
+    (shop := HostedSite(tmp_path, systemd, home)).start().post("apple")
     shop.install()
     body, reactor = shop.unit("run-body.service"), shop.unit("reactor.service")
     first = systemd.show(body, "InvocationID")
@@ -166,6 +168,8 @@ def test_the_path_unit_wakes_the_reactor_and_the_body_outlives_it(shop, systemd)
     assert not list((shop.home / "run/inbox").iterdir())
     receipts = shop.sql("SELECT receipt FROM intents", shop.home / "journal.db")
     assert all(json.loads(receipt)["error"] == "" for (receipt,) in receipts)
+    shop.lychd("host", "uninstall")
+    assert systemd.files() == []
 
 
 @either_scope

@@ -126,6 +126,8 @@ def _move_in(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> Non
 def _write(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> bool:
     home = vessel.home
     hosting.save(home)  # first, so that `uninstall` finds whatever a crash leaves
+    if (link := unit_files.root(home, hosting)) != home.root:
+        files.link(link, home.root)
     changed = environment.write(home, variables)
     changed |= unit_files.apply(home, hosting, "control", control := units.control(home, hosting))
     systemctl.call(hosting, "enable", *control)
@@ -170,6 +172,8 @@ def _remove(vessel: Vessel, hosting: Hosting) -> None:
         systemctl.call(hosting, "reset-failed", *failed)  # or systemd would go on listing them
     for kind in _KINDS:
         unit_files.apply(home, hosting, kind, {})
+    if (link := unit_files.root(home, hosting)) != home.root:
+        link.unlink(missing_ok=True)
     for path in (hosting.permits, environment.file(home), record.file(home)):
         files.remove(path)
 

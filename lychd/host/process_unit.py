@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lychd.body import Body
 from lychd.host.record import Hosting
-from lychd.host.unit_files import DROP_IN, literal, python, quoted
+from lychd.host.unit_files import DROP_IN, literal, python, quoted, root
 from lychd.reactor import live, processes
 from lychd_tomb.inside import health, launch
 
@@ -51,7 +51,8 @@ def render(hosting: Hosting, body: Body, process: str) -> tuple[str, str]:
     if unit == hosting.unit:
         unit = f"{unit}.d/{DROP_IN}"
         service = [*(f"{key}=" for key in _UNSET.split()), *_RESET.split(), *service]
-        service += [f"ReadWritePaths={quoted(body.home.root)}"] if hosting.system else []
+        if hosting.system:
+            service.append(f"ReadWritePaths={quoted(root(body.home, hosting))}")
     else:
         about.insert(0, f"Description=Process {process} of {hosting.name}")
     return unit, "\n".join(["[Unit]", *about, "", "[Service]", *service, ""])

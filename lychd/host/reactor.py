@@ -10,7 +10,7 @@ from lychd.reactor.loop import serve
 from lychd_base import files
 
 if __name__ == "__main__":
-    home = Home(Path(sys.argv[1]))
+    home = Home(Path(sys.argv[1]).resolve())
     lock = files.lock(home.control / "reactor.lock", wait=True)
     ready()
     serve(home.root)

@@ -19,7 +19,7 @@ def literal(path: Path) -> str:
     if not str(path).isprintable():
         raise LychdError(
             f"systemd cannot be told a path with a line break or the like: {str(path)!r}.",
-            "Make the home anew, at another path.",
+            "Use another path.",
         )
     return str(path).replace("%", "%%")
 
@@ -32,6 +32,13 @@ def quoted(word: str | Path) -> str:
 def python(hosting: Hosting, module: str, *args: str | Path) -> str:
     """A command line. The colon keeps systemd from expanding `$`."""
     return " ".join([quoted(f":{hosting.python}"), "-I", "-m", module, *map(quoted, args)])
+
+
+def root(home: Home, hosting: Hosting) -> Path:
+    """The home, as units name it. A path unit has no way to spell a line break but by a link."""
+    if str(home.root).isprintable():
+        return home.root
+    return hosting.folder / f"{hosting.name}-{files.digest(str(home.root))}.home"
 
 
 def unit_of(name: str) -> str:

@@ -6,7 +6,7 @@ import socket
 from lychd.home import Home
 from lychd.host import environment
 from lychd.host.record import Hosting
-from lychd.host.unit_files import literal, python
+from lychd.host.unit_files import literal, python, root
 from lychd.reactor import inbox
 from lychd_base.errors import LychdError
 from lychd_tomb.inside.launch import BACKLOG
@@ -15,14 +15,17 @@ from lychd_tomb.inside.launch import BACKLOG
 def control(home: Home, hosting: Hosting) -> dict[str, str]:
     target = "multi-user.target" if hosting.system else "default.target"
     after = " ".join(["network.target", *hosting.after])
-    variables = re.sub(r"[][*?\\]", r"\\\g<0>", literal(environment.file(home)))  # read as a glob
+    place = root(home, hosting)
+    variables = re.sub(
+        r"[][*?\\]", r"\\\g<0>", literal(environment.file(Home(place)))
+    )  # read as a glob
     return {
         hosting.inbox: f"""\
 [Unit]
 Description=Intents for the Reactor of {hosting.name}
 
 [Path]
-DirectoryNotEmpty={literal(inbox.folder(home.root))}
+DirectoryNotEmpty={literal(inbox.folder(place))}
 Unit={hosting.reactor}
 
 [Install]
@@ -37,7 +40,7 @@ StartLimitIntervalSec=0
 [Service]
 Type=notify
 EnvironmentFile={variables}
-ExecStart={python(hosting, "lychd.host.reactor", home.root)}
+ExecStart={python(hosting, "lychd.host.reactor", place)}
 # It must not outlive its migration, and take that for failed.
 KillMode=mixed
 Restart=on-failure
@@ -55,7 +58,7 @@ StartLimitIntervalSec=0
 [Service]
 Type=notify
 EnvironmentFile={variables}
-ExecStart={python(hosting, "lychd", "--home", home.root, "serve")}
+ExecStart={python(hosting, "lychd", "--home", place, "serve")}
 KillMode=mixed
 Restart=on-failure
 RestartSec=10

@@ -20,7 +20,7 @@ def require_stopped(body: Body, moves: Mapping[str, str]) -> None:
     hosting = Hosting.of(body.home)
     if body.codex.host.unit and not (hosting and hosting.unit):
         raise LychdError(
-            f"The Codex names the unit {body.codex.host.unit}, which is not installed for.",
+            f"The Codex names the unit {body.codex.host.unit}, and no units are installed.",
             "Run `lychd host install`, then `lychd up` again.",
         )
     if not (hosting and hosting.unit):
