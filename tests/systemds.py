@@ -5,8 +5,10 @@ network and the other files. Needs root, cgroup2, overlayfs, systemd and util-li
 """
 
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,10 +20,9 @@ from lychd.host.record import Hosting
 from sites import Site, eventually
 
 LIB = Path("/lib/systemd")
-RUNTIME = "/run/user/0"
 _TARGETS = {
     "system": "basic sysinit multi-user paths sockets slices timers local-fs network shutdown",
-    "user": "default basic paths sockets timers shutdown",
+    "user": "default basic paths sockets timers shutdown exit",
 }
 # As the first process of the namespaces. $1 is the folder that outlasts a reboot.
 _BOOT = """
@@ -35,13 +36,15 @@ done
 mount --bind -o ro /proc/sys /proc/sys
 mount --bind -o ro /sys /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
-mkdir /run/dev && mount -t tmpfs -o mode=755 tmpfs /run/dev && mkdir /run/dev/pts /run/dev/shm
+mkdir /run/dev && mount -t tmpfs -o mode=755 tmpfs /run/dev && mkdir -m 1777 /run/dev/shm
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/fd /dev/std* /run/dev
 ln -s $1/log /run/dev/console
 mount --move /run/dev /dev
 [ $2 = user ] || exec /lib/systemd/systemd --system --unit=multi-user.target --log-target=console
+. $1/way-in
 mkdir -p /run/systemd/system && mkdir -p -m 700 $XDG_RUNTIME_DIR
-/lib/systemd/systemd --user --log-target=console &
+chown -R $3 $XDG_RUNTIME_DIR /sys/fs/cgroup
+setpriv --reuid=$3 --regid=$3 --clear-groups /lib/systemd/systemd --user --log-target=console &
 wait
 """
 
@@ -53,14 +56,31 @@ def _own_cgroup():
     return Path(mounts[0], own)
 
 
-class Systemd:
-    """`scope` is "system" or "user"; the user is root."""
+def _way_in():
+    """Commands that let any user reach this Python and LychD, if they are under /root or so."""
+    needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).resolve().parents[1]]
+    closed = [[p for p in path.parents if not p.stat().st_mode & 1][-1:] for path in needed]
+    hidden = [path for path, above in zip(needed, closed, strict=True) if above]
+    bind = ["mount", "--bind", "--mkdir"]
+    lines = [[*bind, path, f"/run/way-in/{n}"] for n, path in enumerate(hidden)]
+    lines += [["mount", "-t", "tmpfs", "tmpfs", top] for top in {a[0] for a in closed if a}]
+    lines += [[*bind, f"/run/way-in/{n}", path] for n, path in enumerate(hidden)]
+    return "".join(shlex.join(map(str, line)) + "\n" for line in lines)
 
-    def __init__(self, folder, scope):
+
+class Systemd:
+    """`scope` is "system" or "user". A `uid` other than root's must be able to reach the folder."""
+
+    def __init__(self, folder, scope, uid=0):
         assert os.geteuid() == 0, "starting a systemd needs root"
         assert (LIB / "systemd").exists(), "systemd is not installed"
         self.folder, self.scope, self.log = folder, scope, folder / "log"
-        self.env = {"XDG_CONFIG_HOME": str(folder / "config"), "XDG_RUNTIME_DIR": RUNTIME}
+        self.env = {
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "XDG_RUNTIME_DIR": f"/run/user/{uid}",
+        }
+        self.env |= {"HOME": str(folder)} if uid else {}
+        self.uid = uid
         self.units = folder / ("etc-systemd/system" if scope == "system" else "config/systemd/user")
         for made in (self.units, folder / "etc", folder / "work", folder / "etc-systemd"):
             made.mkdir(parents=True, exist_ok=True)
@@ -71,6 +91,11 @@ class Systemd:
             )
             for name in targets.split():
                 shutil.copy(LIB / kind / f"{name}.target", lib)
+        shutil.copy(LIB / "user/systemd-exit.service", folder / "lib-user")
+        (folder / "way-in").write_text(_way_in() if uid else "")
+        self.log.touch()
+        subprocess.run(["chown", "-R", str(uid), folder], check=True)
+        os.chown(folder / "etc", 0, 0)
         self.cgroup = self._outer = None
 
     def boot(self):
@@ -81,14 +106,14 @@ class Systemd:
         apart += " unshare --cgroup --mount --pid --uts --ipc --fork --mount-proc --kill-child"
         harmless = "setpriv --bounding-set=-sys_time,-sys_module,-sys_boot"
         env = {"PATH": os.defpath + ":/usr/sbin", "HOME": str(self.folder), "container": "tests"}
-        script = ["sh", "-ec", _BOOT, "boot", self.folder, self.scope]
+        script = ["sh", "-ec", _BOOT, "boot", self.folder, self.scope, str(self.uid)]
         with self.log.open("ab") as log:
             self._outer = subprocess.Popen(
                 [*join, *f"{apart} {harmless}".split(), *script],
                 env=env | (self.env if self.scope == "user" else {}),
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
             )  # fmt: skip
-        socket = "/run" if self.scope == "system" else RUNTIME
+        socket = "/run" if self.scope == "system" else self.env["XDG_RUNTIME_DIR"]
 
         def listens():
             assert self._outer.poll() is None, self.log.read_text()
@@ -117,6 +142,12 @@ class Systemd:
                 os.rmdir(folder)
             self._outer = None
 
+    def shut_down(self):
+        """In good order, which only a user's systemd can do here."""
+        self.ctl("exit")
+        self._outer.wait(120)
+        self.power_off()
+
     def reboot(self):
         self.power_off()
         return self.boot()
@@ -124,6 +155,7 @@ class Systemd:
     def inside(self, *argv):
         """A command line that runs on this systemd's host, and dies with it."""
         spaces = ["--mount", "--pid", "--cgroup", "--uts", "--ipc"]
+        spaces += [f"--setuid={self.uid}", f"--setgid={self.uid}"]
         told = [f"{name}={value}" for name, value in self.env.items()]
         return ["nsenter", f"--target={self._first.pid}", *spaces, "env", *told, *map(str, argv)]
 
@@ -145,8 +177,8 @@ class Systemd:
 
 
 @contextmanager
-def booted(folder, scope):
-    systemd = Systemd(folder, scope)
+def booted(folder, scope, uid=0):
+    systemd = Systemd(folder, scope, uid)
     try:
         yield systemd.boot()
     finally:

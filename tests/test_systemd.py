@@ -1,9 +1,12 @@
 """A home under a real systemd."""
 
 import json
+import os
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -139,6 +142,44 @@ def test_a_switch_that_a_power_cut_interrupts_is_finished_before_any_body_starts
     assert (site.get()["version"], site.get()["items"]) == ("1" if fails else "2", ["apple"])
     boots = (site.data / "boots/log").read_text()
     assert boots == "1 2,1 2," + ("1 2," if fails else "2 3,")  # the version, and its columns
+
+
+def test_a_shutdown_during_probation_does_not_count_against_the_new_generation(site, systemd):
+    site.start(body={"probation": 4}).install()
+    site.release()
+    site.candidate()
+    approving = site.launch("approve")
+    eventually(lambda: site.step() == ("switching", "probation"))
+    systemd.shut_down()
+    approving.wait()
+    assert site.step() == ("switching", "probation")
+
+    systemd.boot()
+
+    eventually(lambda: site.step()[0] == "promoted")
+    assert site.get()["version"] == "2"
+
+
+def test_user_units_need_no_root():
+    nobody = 65534
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # pytest's is root's alone
+        os.chown(root, nobody, nobody)
+        host = stack.enter_context(booted(root / "host", "user", nobody))
+        site = HostedSite(root, host)
+        subprocess.run(["chown", "-R", str(nobody), site.upstream], check=True)
+        site.start().post("apple")
+        assert site.lychd("host", "install")["system"] is False
+        site.stop_serving()
+        change(site.local, {"migrations/2.sql": ADD_COLOUR})
+        site.promote()
+
+        host.reboot()
+
+        assert eventually(lambda: site.post("pear"))["items"] == ["apple", "pear"]
+        assert (site.get("os.getuid()"), site.columns()[-1]) == (nobody, "colour")
+        assert cgroup(site).endswith(site.unit("run-body.service"))
+        assert site.get(f"os.path.exists({str(site.home / 'journal.db')!r})") is False
 
 
 @pytest.mark.parametrize("home", [f"{AWKWARD}[\\]", "two\nlines"], ids=["awkward", "two lines"])

@@ -36,11 +36,13 @@ def status(json: Json = False) -> None:
         f"is running: {', '.join(running)}." if running
         else "should be running, and is not." if journal.fact("up") else "is down."
     )]  # fmt: skip
-    if journal.fact("up") and not supervised:
+    if (hosting := Hosting.of(home)) and journal.fact("up") and not (running and supervised):
+        lines.append(f"A unit has stopped: see the logs in {home.logs}, and run `lychd up`.")
+    elif journal.fact("up") and not supervised:
         lines.append("The Reactor is not running, so nothing restarts the body: run `lychd up`.")
     elif journal.fact("up") and not running:
         lines.append(f"The Reactor keeps trying; see the logs in {home.logs}.")
-    if hosting := Hosting.of(home):
+    if hosting:
         scope = "system" if hosting.system else "user"
         lines.append(f"systemd runs it: `systemctl --{scope} status '{hosting.name}-*'`.")
     lines.append(f"Local is {home.local(CORE).folder}.")

@@ -71,12 +71,10 @@ def hand_over(body: Body, logs: Iterable[Path] = ()) -> None:
 
 def require_access(body: Body, user: pwd.struct_passwd) -> None:
     """Data outside the home is the operator's, and is not handed over."""
-    for path in _data(body):
-        real = path.resolve()
-        if real.is_relative_to(body.home.data) or not real.exists():
+    for path in map(Path.resolve, body.stores.values()):
+        if path.is_relative_to(body.home.data) or not path.exists():
             continue
-        needed = [real, real.parent] if files.is_database(real) else [real]
-        for place in needed if path in body.stores.values() else ():
+        for place in [path, path.parent] if files.is_database(path) else [path]:
             if run([*becoming(user), "test", "-w", place], env={}, check=False).code:
                 raise LychdError(
                     f"The body's user, {user.pw_name}, cannot write to {place}.",
@@ -84,20 +82,18 @@ def require_access(body: Body, user: pwd.struct_passwd) -> None:
                 )
 
 
-def refuse_links_out(body: Body) -> None:
+def refuse_links_out(*bodies: Body) -> None:
     """Root saves and restores what the data's links lead to, so the body must not aim them."""
-    if not (user := of(body.home)):
+    if not (user := of(home := bodies[0].home)):
         return
-    for path in _data(body):
+    names = {name for body in bodies for name in (*body.codex.linked, *body.stores)}
+    paths = [home.data / name for name in names]
+    paths += [(body.generation.src / name).parent for body in bodies for name in names]
+    for path in paths:
         for link in filter(Path.is_symlink, (path, *path.parents)):
-            if link.lstat().st_uid == user.pw_uid and not path.resolve().is_relative_to(
-                body.home.data
-            ):
+            is_out = not path.resolve().is_relative_to(home.data)
+            if is_out and link.lstat().st_uid == user.pw_uid:
                 raise LychdError(
                     f"The body made {link} a link that leads out of its data.",
                     "Remove it or, if it is as you want it, take it over: `chown -h root LINK`.",
                 )
-
-
-def _data(body: Body) -> list[Path]:
-    return [*body.home.stores(body.codex.linked).values(), *body.stores.values()]

@@ -10,8 +10,11 @@ from lychd_base import cache, files
 from lychd_base.errors import LychdError
 from lychd_base.programs import NETWORK, inherited
 
-_NEEDED = ("PATH", "HOME", "LANG", "LC_", "TZ", "PYENV", "NETRC", "UV_", "XDG_CONFIG_HOME",
-           "XDG_DATA_HOME", *NETWORK)  # fmt: skip
+_NEEDED = (
+    "PATH", "HOME", "LANG", "LC_", "TZ", "PYENV", "NETRC", "UV_", "GIT_SSH", "GIT_SSL_",
+    "PGPASSFILE", "PGSSL", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+    *NETWORK,
+)  # fmt: skip
 
 
 def file(home: Home) -> Path:
@@ -34,10 +37,7 @@ def gather(home: Home, codex: Codex) -> dict[str, str]:
     return found
 
 
-def write(home: Home, variables: dict[str, str]) -> bool:
-    """Returns whether that changed it."""
+def write(home: Home, variables: dict[str, str]) -> None:
     text = "".join(f"{name}={shlex.quote(value)}\n" for name, value in sorted(variables.items()))
     file(home).touch(0o600)
-    if changed := text != file(home).read_text():
-        files.write(file(home), text)
-    return changed
+    files.write(file(home), text)

@@ -33,15 +33,13 @@ def install(vessel: Vessel, system: bool | None) -> Hosting:
         variables = environment.gather(home, codex)
         _check(vessel, codex, hosting, before)
         if before:
-            changed = _write(vessel, hosting, variables)
-            if changed and systemctl.is_running(hosting, hosting.reactor):
-                systemctl.call(hosting, "restart", hosting.reactor)  # the body runs on
+            _write(vessel, hosting, variables)
+            systemctl.call(hosting, "try-restart", hosting.reactor)  # the body runs on
         else:
-            changed = True
             _move_in(vessel, hosting, variables)
         systemctl.call(hosting, "start", hosting.inbox, hosting.reactor)
     try:
-        systemctl.call(hosting, "restart" if changed else "start", hosting.vessel)
+        systemctl.call(hosting, "restart", hosting.vessel)
     except LychdError as error:
         error.message = f"The units are installed, but the Vessel did not start. {error.message}"
         raise
@@ -123,17 +121,16 @@ def _move_in(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> Non
         raise
 
 
-def _write(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> bool:
+def _write(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> None:
     home = vessel.home
     hosting.save(home)  # first, so that `uninstall` finds whatever a crash leaves
     if (link := unit_files.root(home, hosting)) != home.root:
         files.link(link, home.root)
-    changed = environment.write(home, variables)
-    changed |= unit_files.apply(home, hosting, "control", control := units.control(home, hosting))
+    environment.write(home, variables)
+    unit_files.apply(home, hosting, "control", control := units.control(home, hosting))
     systemctl.call(hosting, "enable", *control)
     if vessel.has_started:  # until then, the operator's own unit runs the old service
         _runner(vessel, hosting).install(Body.of(home))
-    return changed
 
 
 def uninstall(vessel: Vessel) -> list[str]:

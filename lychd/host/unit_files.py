@@ -68,8 +68,8 @@ def require_free(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, s
             )
 
 
-def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) -> bool:
-    """Make the files of one kind be just these. Returns whether that changed any."""
+def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) -> None:
+    """Make the files of one kind be just these."""
     require_free(home, hosting, kind, wanted)
     present = owned(home, hosting, kind)
     for name in present.keys() - wanted.keys():
@@ -84,4 +84,3 @@ def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) ->
     loaded = systemctl.show(hosting, [*map(unit_of, wanted)], "NeedDaemonReload")
     if present != wanted or any(unit["NeedDaemonReload"] == "yes" for unit in loaded):
         systemctl.call(hosting, "daemon-reload")
-    return present != wanted

@@ -15,6 +15,7 @@ from lychd.host import account
 from lychd.host.record import Hosting
 from lychd.reactor import processes
 from lychd_base import cache, tools
+from lychd_base.errors import LychdError
 from lychd_base.programs import NETWORK, inherited, spawn
 from lychd_tomb.inside.launch import shell
 
@@ -67,7 +68,16 @@ def variables(body: Body) -> dict[str, str]:
     if user := account.of(body.home):
         given = {name: value for name, value in given.items() if not name.startswith("XDG_")}
         given |= {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
-    return given | told | secrets.of(body)
+    return given | told | secrets_of(body)
+
+
+def secrets_of(body: Body) -> dict[str, str]:
+    try:
+        return secrets.of(body)
+    except LychdError as error:
+        if error.hint and Hosting.of(body.home):  # a variable, which no unit gets from the shell
+            error.hint = "Set it, run `lychd host install` again, and retry."
+        raise
 
 
 def log_file(home: Home, name: str) -> Path:

@@ -3,9 +3,9 @@
 import time
 import traceback
 
-from lychd import persist, secrets
+from lychd import persist
 from lychd.host import account
-from lychd.reactor import data, old_service, services
+from lychd.reactor import data, live, old_service, services
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
@@ -17,12 +17,12 @@ SUCCESS: dict[str, State] = {"update": "promoted", "rollback": "restored", "star
 def check(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
-    secrets.of(switch.new)
+    live.secrets_of(switch.new)
     if cycle.kind == "update" and (strays := switch.new.generation.strays()):
         raise LychdError(f"The candidate was changed after it was verified: {strays[0]}.")
     old_service.check(switch)
     _require_services(switch)
-    account.refuse_links_out(switch.new)
+    account.refuse_links_out(switch.old, switch.new)
     persist.keep_strays(switch.home, switch.old.generation)
     data.prepare(switch)
 
@@ -43,7 +43,7 @@ def stop_old(switch: Switch) -> None:
     switch.stopped_at = time.monotonic()
     switch.supervisor.stop()
     old_service.retire(switch)
-    account.refuse_links_out(switch.new)
+    account.refuse_links_out(switch.old, switch.new)
     persist.gather(switch.old, switch.new.codex)
 
 
