@@ -33,7 +33,7 @@ for scope in system user; do mount --bind $1/lib-$scope /lib/systemd/$scope; don
 for hidden in /run /var/log /var/lib/systemd /lib/systemd/*-generators /usr/local/lib/systemd; do
     [ ! -d $hidden ] || mount -t tmpfs -o mode=755 tmpfs $hidden
 done
-mount --bind -o ro /proc/sys /proc/sys
+[ $3 != 0 ] || mount --bind -o ro /proc/sys /proc/sys
 mount --bind -o ro /sys /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir /run/dev && mount -t tmpfs -o mode=755 tmpfs /run/dev && mkdir -m 1777 /run/dev/shm

@@ -1,5 +1,6 @@
 """Services outside the home, which are checked before and after each switch."""
 
+import re
 import socket
 
 import pytest
@@ -18,7 +19,7 @@ def test_a_service_that_is_down_keeps_an_update_from_beginning_but_not_a_rollbac
 
     refused = site.lychd("approve", code=5)["record"]
 
-    assert refused["reason"].startswith(f"The service cache is down: 127.0.0.1:{port}")
+    assert re.match(f"The service cache is down.* 127.0.0.1:{port} does not", refused["reason"])
     assert site.get("[VERSION, os.environ['SAME']]") == ["2", "process"]
     assert "The service cache is down" in site.text("rollback")
     assert site.get()["version"] == "1"

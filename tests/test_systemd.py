@@ -113,6 +113,9 @@ def test_after_a_reboot_each_of_two_homes_is_as_it_was_left(tmp_path, systemd):
     systemd.ctl("start", down.unit("run-body.service"))
     assert not down.lychd("status")["running"]
     down.lychd("up")
+    copy = HostedSite(tmp_path / "three", systemd)
+    subprocess.run(["cp", "-a", down.home, copy.home], check=True)
+    assert copy.lychd("host", "uninstall")["removed"] == []
     up.lychd("host", "uninstall")
     assert cgroup(down).endswith(down.unit("run-body.service"))
 
@@ -271,6 +274,7 @@ def test_the_first_up_repoints_the_operators_unit_or_leaves_the_old_service_runn
     change(old, {".env": f"TOKEN={SECRET}\n"})
     target = "multi-user.target" if systemd.scope == "system" else "default.target"
     (unit := systemd.units / "shop.service").write_text(text := (
+        f"[Unit]\nAfter={target}\n"
         f"[Service]\nWorkingDirectory={old}\nEnvironment=PORT={site.port} MOOD=good\n"
         f"Environment=DATABASE_URL=sqlite:///shop.db\nExecStartPre={sys.executable} migrate.py\n"
         f"ExecStart={sys.executable} shop.py\n[Install]\nWantedBy={target}\n"
@@ -298,6 +302,7 @@ def test_the_first_up_repoints_the_operators_unit_or_leaves_the_old_service_runn
     verify(systemd)
     systemd.reboot()
     assert eventually(site.get)["items"] == ["apple", "pear"]
+    assert "ordering cycle" not in systemd.log.read_text()
     site.stop_serving()
     site.release()
     site.promote()

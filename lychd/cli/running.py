@@ -53,6 +53,7 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
         options += ["--remount-ro", str(vessel.home.data)]
     else:
         persist.furnish(body, vessel.home.data)
-        account.hand_over(body)
+        if not vessel.journal.fact("up"):  # else its start has, and it could swap paths meanwhile
+            account.hand_over(body)
     line = live.command_line(body, ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command], *options)
     os.execve(line[0], tuple(line), live.variables(body) | {"TERM": os.environ.get("TERM", "dumb")})

@@ -27,7 +27,10 @@ def of(home: Home) -> pwd.struct_passwd | None:
 
 def create(name: str) -> pwd.struct_passwd:
     """One that exists is left as it is."""
-    run(["systemd-sysusers", "--inline", f'u {name} - "Run by LychD"'], env={})
+    try:
+        pwd.getpwnam(name)
+    except KeyError:
+        run(["systemd-sysusers", "--inline", f'u {name} - "Run by LychD"'], env={})
     if (user := pwd.getpwnam(name)).pw_uid == 0:
         raise LychdError(f"The body cannot run as {name}.", "Name another `user` under [host].")
     return user
@@ -61,7 +64,7 @@ def hand_over(body: Body, logs: Iterable[Path] = ()) -> None:
     for log in logs:  # or it could not open /dev/stdout
         log.touch()
         os.chown(log, user.pw_uid, user.pw_gid)
-    for root in (home.data, home.ask.parent, generation.src, generation.extensions):
+    for root in (home.data.resolve(), home.ask.parent, generation.src, generation.extensions):
         for name, status in [("", root.stat()), *files.walk(root)]:
             is_shared = stat.S_ISREG(status.st_mode) and status.st_nlink > 1  # with the cache
             # A link keeps its owner, which tells who made it.
@@ -72,7 +75,7 @@ def hand_over(body: Body, logs: Iterable[Path] = ()) -> None:
 def require_access(body: Body, user: pwd.struct_passwd) -> None:
     """Data outside the home is the operator's, and is not handed over."""
     for path in map(Path.resolve, body.stores.values()):
-        if path.is_relative_to(body.home.data) or not path.exists():
+        if path.is_relative_to(body.home.data.resolve()) or not path.exists():
             continue
         for place in [path, path.parent] if files.is_database(path) else [path]:
             if run([*becoming(user), "test", "-w", place], env={}, check=False).code:
@@ -91,7 +94,7 @@ def refuse_links_out(*bodies: Body) -> None:
     paths += [(body.generation.src / name).parent for body in bodies for name in names]
     for path in paths:
         for link in filter(Path.is_symlink, (path, *path.parents)):
-            is_out = not path.resolve().is_relative_to(home.data)
+            is_out = not path.resolve().is_relative_to(home.data.resolve())
             if is_out and link.lstat().st_uid == user.pw_uid:
                 raise LychdError(
                     f"The body made {link} a link that leads out of its data.",

@@ -59,6 +59,7 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
     own_runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.geteuid()}"
     hosting = Hosting(
         **(before and before.model_extra) or {},
+        home=home.root,
         name=name,
         system=system,
         folder=Path("/etc" if system else platformdirs.user_config_dir())
@@ -77,8 +78,8 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
         )
         raise
     if system:
-        known = (before and before.user) or (hosting.unit and old_unit.user(hosting))
-        hosting.user = codex.host.user or known or name
+        known = codex.host.user or (before and before.user)
+        hosting.user = known or (hosting.unit and old_unit.user(hosting)) or name
     elif codex.host.user:
         raise LychdError("`user` under [host] needs system units.", "Remove it, or pass --system.")
     return hosting

@@ -15,7 +15,13 @@ _REPLACED = re.compile(r"PATH|VIRTUAL_ENV|PYTHON\w*|HOME|LANG|LC_\w+")
 def user(hosting: Hosting) -> str:
     """The user that it runs as, unless that is root or made up for each run."""
     [unit] = systemctl.show(hosting, [hosting.unit], "User", "DynamicUser")
-    return "" if unit["User"] in ("root", "0") or unit["DynamicUser"] == "yes" else unit["User"]
+    if (name := unit["User"]) in ("root", "0") or unit["DynamicUser"] == "yes":
+        return ""
+    if name.isdigit():
+        raise LychdError(
+            f"{hosting.unit} gives its user as a number.", "Set `user` under [host] to its name."
+        )
+    return name
 
 
 def require_fit(hosting: Hosting, codex: Codex) -> None:

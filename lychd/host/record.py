@@ -10,6 +10,7 @@ from lychd_base.errors import LychdError
 
 
 class Hosting(Record):
+    home: Path
     name: str  # begins the name of each unit
     system: bool  # system units, or the user's own
     folder: Path  # of the unit files
@@ -22,13 +23,14 @@ class Hosting(Record):
     @classmethod
     def of(cls, home: Home) -> Self | None:
         try:
-            return cls.model_validate_json(file(home).read_bytes())
+            found = cls.model_validate_json(file(home).read_bytes())
         except FileNotFoundError:
             return None
         except ValueError:
             raise LychdError(
                 f"{file(home)} is damaged.", "Delete it, then run `lychd host install` again."
             ) from None
+        return found if found.home == home.root else None  # a copy has no say over these units
 
     def save(self, home: Home) -> None:
         files.write(file(home), self.model_dump_json(indent=1))

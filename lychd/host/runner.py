@@ -69,8 +69,11 @@ class Units:
     def stop(self, body: Body) -> None:
         for permit in self.hosting.permits.glob("*"):  # the folder stays, hidden from the body
             permit.unlink()
-        if present := unit_files.owned(self.home, self.hosting, "process"):
-            systemctl.call(self.hosting, "stop", *map(unit_files.unit_of, present))
+        present = [*map(unit_files.unit_of, unit_files.owned(self.home, self.hosting, "process"))]
+        states = systemctl.show(self.hosting, present, "ActiveState", "Job")
+        # Not the others: it is an error to stop a unit that the operator has deleted.
+        if busy := [one["Id"] for one in states if one["ActiveState"] != "inactive" or one["Job"]]:
+            systemctl.call(self.hosting, "stop", *busy)
         processes.stop(self.home, body.codex.body.stop_timeout)
         self.names = {}
 

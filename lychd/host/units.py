@@ -14,7 +14,9 @@ from lychd_tomb.inside.launch import BACKLOG
 
 def control(home: Home, hosting: Hosting) -> dict[str, str]:
     target = "multi-user.target" if hosting.system else "default.target"
-    after = " ".join(["network.target", *hosting.after])
+    # The operator's unit may come after the target, and these come after it. Unless they say so,
+    # the target would wait for them, and systemd would break that cycle by dropping one.
+    after = " ".join(["network.target", *hosting.after, *([target] if hosting.unit else [])])
     place = root(home, hosting)
     variables = re.sub(
         r"[][*?\\]", r"\\\g<0>", literal(environment.file(Home(place)))

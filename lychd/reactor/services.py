@@ -16,7 +16,7 @@ def faults(body: Body) -> Iterator[str]:
         if fault := health.await_health(
             partial(_ask, body, service), lambda: None, service.timeout
         ):
-            yield secrets.redact(body, f"The service {name} is down: {fault.splitlines()[0]}.")
+            yield secrets.redact(body, f"The service {name} is down, as {fault.splitlines()[0]}.")
 
 
 def _ask(body: Body, service: Service) -> str | None:
