@@ -1,9 +1,14 @@
 """Supervision."""
 
 import re
+import select
+import socket
+import time
 from contextlib import suppress
 
+from lychd.reactor import held
 from lychd.reactor.supervisor import LOG_LIMIT
+from lychd_tomb.inside import health, launch
 from sites import eventually
 
 
@@ -46,3 +51,25 @@ def test_down_leaves_no_process_and_up_takes_the_codex_if_it_works(shop):
 def test_run_gives_a_command_the_generation_and_passes_on_its_status(shop):
     assert shop.python("import shop; print(shop.LIVE)") == "True"
     shop.call("run", "--", "sh", "-c", "exit 7", code=7)
+
+
+def test_a_paused_socket_puts_a_new_client_off_and_keeps_an_old_one():
+    with launch.listen("127.0.0.1:0") as listener, socket.socket() as late:
+        address = listener.getsockname()
+        with socket.create_connection(address) as early, listener.accept()[0] as served:
+            with held.paused(listener):
+                late.setblocking(False)
+                late.connect_ex(address)
+                early.sendall(b"still")
+                assert served.recv(5) == b"still"
+                assert not select.select([listener], [], [], 0.2)[0]
+            assert select.select([listener], [], [], 10)[0]
+
+
+def test_a_health_check_through_a_held_socket_does_not_wait_for_the_dead():
+    with launch.listen("127.0.0.1:0") as listener:
+        began = time.monotonic()
+        fault = health.ask(f"http://127.0.0.1:{listener.getsockname()[1]}/", lambda: "it exited")
+
+    assert "does not answer" in fault
+    assert time.monotonic() - began < health.PATIENCE / 2
