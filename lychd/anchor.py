@@ -1,11 +1,12 @@
 """The `anchor` step: what the code and the data were before a cycle."""
 
-from lychd import persist
+from lychd import persist, stores
 from lychd.body import Body
 from lychd.candidate import Update
 from lychd.reactor import handover
 from lychd_base import files
 from lychd_snapshots.snapshot import require_space
+from lychd_snapshots.stores import Store
 
 
 def take(update: Update) -> None:
@@ -15,9 +16,10 @@ def take(update: Update) -> None:
         home.dream(name).keep("anchors", repo.base, repo.frozen, repo.target)
     cycle.previous_lock = files.file_digest(home.active().lockfile)
     cycle.strays = persist.keep_strays(home, home.active())
-    stores = persist.ungathered(Body.of(home), handover.stores(home, vessel.journal, update.codex))
-    require_space(home.root, stores, copies=3)
-    home.anchor(cycle.id).take(stores, durable=False)
+    paths = persist.ungathered(Body.of(home), handover.stores(home, vessel.journal, update.codex))
+    data: dict[str, Store] = {**paths, **stores.servers(update.body)}
+    require_space(home.root, data, copies=3)
+    home.anchor(cycle.id).take(data, durable=False)
 
 
 def drop(update: Update) -> None:

@@ -9,6 +9,7 @@ from lychd import codex
 from lychd.codex import CORE, Codex
 from lychd.home import Home
 from lychd.revisions import Graph
+from lychd_base.files import digest
 from lychd_crypt.generation import Generation
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -31,6 +32,11 @@ class Body:
     def stores(self) -> dict[str, Path]:
         return self.home.stores(self.codex.phylactery.stores)
 
+    @property
+    def client_name(self) -> str:
+        """What its sessions on a PostgreSQL server are called."""
+        return f"lychd-body-{digest(str(self.home.root))[:8]}"
+
     def folder(self, repository: str) -> Path:
         generation = self.generation
         return generation.src if repository == CORE else generation.extensions / repository
@@ -50,7 +56,9 @@ class Body:
             "PYTHONUNBUFFERED": "1",
         }
         phylactery = self.codex.phylactery
-        if phylactery.url and phylactery.database:
+        if phylactery.url and phylactery.address:
+            told |= {phylactery.env: phylactery.url, "PGAPPNAME": self.client_name}
+        elif phylactery.url and phylactery.database:
             scheme, query = (
                 phylactery.url.partition(":")[0],
                 "".join(phylactery.url.partition("?")[1:]),

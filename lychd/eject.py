@@ -4,7 +4,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from lychd import persist
+from lychd import persist, stores
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.codex.upstream import Upstream
@@ -15,8 +15,10 @@ from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import vcs
 from lychd_snapshots.copying import contents, copy
+from lychd_snapshots.postgres import dumps
 
 EXTRAS = ".lychd"
+DUMP = f"{EXTRAS}/database.dump"
 
 
 def eject(vessel: Vessel, folder: Path) -> list[str]:
@@ -35,6 +37,7 @@ def eject(vessel: Vessel, folder: Path) -> list[str]:
                 place = staged / EXTRAS / "extensions" / name
                 notes += _check_out(vessel, body, name, remotes.get(name, Upstream()), place)
             _copy_data(vessel, body, staged)
+            notes += _dump(body, staged)
             files.publish(staged, folder)
         finally:
             files.remove(staged)
@@ -70,6 +73,16 @@ def _check_out(vessel: Vessel, body: Body, name: str, remote: Upstream, folder: 
     notes = [f"{local.folder / path} is in no commit, and was not copied." for path in left_out]
     if local.dream.changed(source.tip, frozen):
         notes.append(f"It includes edits to {name} that no generation has run yet.")
+    return notes
+
+
+def _dump(body: Body, folder: Path) -> list[str]:
+    notes = []
+    for name, server in stores.servers(body).items():
+        if server.exists():
+            dumps.take(server, folder / DUMP, described=False)
+            files.sync(folder / DUMP)
+            notes.append(f"The database {name} stays where it is; {DUMP} is a copy for pg_restore.")
     return notes
 
 

@@ -1,26 +1,40 @@
 """The first `up`, at which a database is created or an adopted one moves in."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from lychd import codex as codex_file
-from lychd import switching
+from lychd import stores, switching
 from lychd.body import Body
-from lychd.reactor import handover, old_service
+from lychd.reactor import handover, old_service, sessions
 from lychd.records import Cycle
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
+from lychd_snapshots.survey import schema_changes, survey
 
 
 def lacks_database(body: Body) -> bool:
+    try:
+        return bool(body.codex.phylactery.url and body.migrate and _is_new(body, body.stores))
+    except LychdError:  # a server that cannot be asked is not an empty one
+        return False
+
+
+def _is_new(body: Body, paths: Mapping[str, Path]) -> bool:
+    if servers := stores.servers(body):
+        found = survey(servers, rows=False)  # an administrator may have added extensions already
+        return not (found.tables or found.revisions(body.codex.phylactery.database))
     database = body.codex.phylactery.database
-    return bool(database and body.migrate and not files.size(body.stores[database]))
+    return not (database and files.size(paths[database]))
 
 
 def start(vessel: Vessel, migrate: bool) -> None:
     home = vessel.home
     body = Body.of(home) if vessel.has_started else _as_in_the_codex(vessel)
-    stores = handover.stores(home, vessel.journal, body.codex)
     database = body.codex.phylactery.database
-    is_new = not (database and files.size(stores[database]))
+    is_new = _is_new(body, handover.stores(home, vessel.journal, body.codex))
+    sessions.require_old_service_gone(body)
     if not (is_new or migrate):
         old_service.require_stopped(body, handover.plan(body, vessel.journal))
         _refuse_migration_at_boot(vessel, body)
@@ -59,12 +73,12 @@ def _refuse_migration_at_boot(vessel: Vessel, body: Body) -> None:
     from lychd.stage import Stage
     from lychd.verify.rehearsal import trial
     from lychd_snapshots.snapshot import Snapshot
-    from lychd_snapshots.survey import schema_changes
 
     vessel.progress("trying the boot on a copy of the data")
     with body.home.scratch() as scratch:
         copies = Snapshot(scratch / "copies")
-        copies.take(handover.stores(body.home, vessel.journal, body.codex), durable=False)
+        paths = handover.stores(body.home, vessel.journal, body.codex)
+        copies.take({**paths, **stores.servers(body)}, durable=False)
         tried = trial(Stage(body, scratch, copies.stores), migrate=False)
     if changes := schema_changes(tried.before, tried.after):
         raise LychdError(

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lychd import persist
+from lychd import persist, stores
 from lychd.cycle import recover
 from lychd.rollback import lineage
 from lychd.vessel import Vessel
 from lychd_base import files
+from lychd_snapshots.snapshot import Snapshot
 
 
 @dataclass
@@ -38,7 +39,13 @@ def collect(vessel: Vessel, keep: int) -> Collected:
             ):
                 result.yours.append(path)
             elif path not in save_points:
-                result.removed.append(path)
+                snapshot = Snapshot(path)
+                servers = stores.servers_named(home, snapshot.clones)
+                if snapshot.clones.keys() - servers.keys():
+                    result.yours.append(path)  # it names a copy on a server that is out of reach
+                else:
+                    snapshot.drop(servers)
+                    result.removed.append(path)
         for path in result.removed:
             files.remove(path)
     return result

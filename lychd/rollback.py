@@ -3,7 +3,7 @@
 from lychd import switching
 from lychd.body import Body
 from lychd.cycle import Outcome, recover, refuse_while_resolving, withdraw_waiting
-from lychd.reactor import way_back
+from lychd.reactor import sessions, way_back
 from lychd.records import Cycle, Data, LocalChange, Repository, now
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
@@ -41,6 +41,8 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
             data=data,
             migrate=data != "keep" and any(promotion.migrate for promotion in promotions),
         )
+        if cycle.migrate:
+            sessions.require_none_foreign(running)
         for name, source in earlier.generation.manifest.sources.items():
             if running.generation.manifest.sources.get(name, source) != source:
                 cycle.repositories[name] = _rewound(vessel, cycle, name, running, earlier)

@@ -26,8 +26,16 @@ def read(home: Home, name: str, secret: Secret) -> str:
         raise LychdError(f"Could not read the secret {name}: {error}.") from None
 
 
+def password(body: Body) -> str:
+    secret = body.codex.phylactery.password
+    return read(body.home, "phylactery.password", secret) if secret else ""
+
+
 def of(body: Body) -> dict[str, str]:
-    return {name: read(body.home, name, secret) for name, secret in body.codex.body.secrets.items()}
+    # Not within the URL, which daemons print and put on command lines.
+    found = {"PGPASSWORD": password(body)} if body.codex.phylactery.password else {}
+    listed = body.codex.body.secrets.items()
+    return found | {name: read(body.home, name, secret) for name, secret in listed}
 
 
 def kept_from(body: Body) -> list[Path]:

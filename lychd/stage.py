@@ -3,14 +3,18 @@
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from shlex import quote
 
 from lychd import persist, sandbox
 from lychd.body import Body
 from lychd.codex import CORE
+from lychd.stage_server import StageServer
 from lychd_base import files
 from lychd_snapshots.copying import copy
+from lychd_snapshots.postgres.saved import Saved
+from lychd_snapshots.stores import Copy
 from lychd_snapshots.survey import Survey, survey
 from lychd_tomb import returns
 from lychd_tomb.job import OUTBOX, Ended, Job, Mount, visible
@@ -23,13 +27,15 @@ def private_paths(body: Body) -> list[Path]:
     """What the Tomb must not see, even where it lies within a system folder such as /usr/local."""
     home = body.home
     data = home.stores([*body.codex.linked, *body.stores]).values()
-    return [home.root, *data, *home.secret_files(body.codex), *home.adopted()]
+    at = body.codex.phylactery.address
+    socket = [Path(at.host, f".s.PGSQL.{at.port}")] if at and at.host.startswith("/") else []
+    return [home.root, *data, *socket, *home.secret_files(body.codex), *home.adopted()]
 
 
 class Stage:
     """Copies of `data`, by store, appear at the live paths; what else is persisted is empty."""
 
-    def __init__(self, body: Body, scratch: Path, data: Mapping[str, Path] | None = None) -> None:
+    def __init__(self, body: Body, scratch: Path, data: Mapping[str, Copy] | None = None) -> None:
         self.body, self.scratch = body, scratch
         home = body.home
         self._sources = _as_sealed(body, scratch / "sources")
@@ -46,12 +52,18 @@ class Stage:
         self.stores = {name: self._stand_in(live) for name, live in body.stores.items()}
         for name, stand_in in self.stores.items():
             stand_in.parent.mkdir(parents=True, exist_ok=True)
-            if data and name in data and data[name].exists():
-                copy(data[name], stand_in, quiet=True)
+            if data and isinstance(saved := data.get(name), Path) and saved.exists():
+                copy(saved, stand_in, quiet=True)
         # Whether any job looked at the database or, where there is none, at the other stores.
         self.opened = False
         database = body.codex.phylactery.database
-        self._principal = [self.stores[database]] if database else [*self.stores.values()]
+        self._server: StageServer | None = None
+        if database and body.codex.phylactery.address:
+            dump = saved if isinstance(saved := (data or {}).get(database), Saved) else None
+            self._server = StageServer(body, scratch, dump, private_paths(body))
+            self._principal = [self._server.threshold]
+        else:
+            self._principal = [self.stores[database]] if database else [*self.stores.values()]
         self._drop_links()
         self._blank_secrets()
         persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
@@ -100,7 +112,7 @@ class Stage:
         timeout: float | None = None,
     ) -> tuple[Ended, Path]:
         """Run in a fresh copy of one repository's folder. Also returns the job's outbox."""
-        body, generation = self.body, self.body.generation
+        body, generation, server = self.body, self.body.generation, self._server
         env, folder = generation.test_env if tests else generation.env, body.folder(within)
         out = Path(tempfile.mkdtemp(dir=self.scratch))
         mounts = [
@@ -110,7 +122,9 @@ class Stage:
             Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
             *filter(None, self._settings),
+            *([server.mount] if server else []),
         ]  # fmt: skip
+        told = body.variables(env) | _UNHEARD | (server.variables if server else {})
         job = Job(
             generation.manifest.python,
             generation.manifest.python_prefix,
@@ -118,14 +132,17 @@ class Stage:
             folder,
             timeout or body.codex.tomb.timeout,
             mounts,
-            body.variables(env) | _UNHEARD | body.codex.tomb.env | dict(variables or {}),
+            told | body.codex.tomb.env | dict(variables or {}),
             body.codex.body.test_services if tests else (),
             private_paths(body),
         )
         absent = [path for path in self._principal if not path.exists()]
         folders = [path for path in self._principal if path.is_dir()]
         inner = [entry for path in folders for entry in path.iterdir() if entry.is_dir()][:1000]
-        with watching([*self._principal, *inner]) as was_opened:
+        with (
+            server.running(job.timeout) if server else nullcontext(),
+            watching([*self._principal, *inner]) as was_opened,
+        ):
             ended = sandbox.run(body.codex, job)
             self.opened |= was_opened() or any(path.exists() for path in absent)
         self._drop_links()
@@ -145,6 +162,10 @@ class Stage:
 
     def survey(self) -> Survey:
         """Of the copies as they are now. Bytes that were surveyed before are not read as rows."""
+        phylactery = self.body.codex.phylactery
+        if self._server:
+            with self._server.running(phylactery.timeout) as server:
+                return survey({**self.stores, str(phylactery.address): server})
         state = files.digest([files.tree_digests(place) for place in self._places.values()])
         if state not in self._surveys:
             self._surveys[state] = survey(self.stores)

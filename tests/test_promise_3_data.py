@@ -1,9 +1,11 @@
 """No acknowledged write is destroyed."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+from clusters import DATABASES, site_on
 from sites import ADD_COLOUR, DIES_LIVE, ONE_WAY, at_boot
 
 RUN_WITH_MIGRATION = "python migrate.py && python shop.py"
@@ -14,10 +16,14 @@ WRITES_THEN_DIES = at_boot(
 )
 
 
+@pytest.fixture(params=DATABASES)
+def site(request, tmp_path):
+    yield from site_on(request.param, tmp_path)
+
+
 def displaced_items(site, record):
     (folder,) = record["displaced"]
-    (database,) = Path(folder).rglob("*shop.db")
-    return [name for (name,) in site.sql("SELECT name FROM items", database)]
+    return [name for (name,) in site.saved_sql("SELECT name FROM items ORDER BY id", Path(folder))]
 
 
 def test_without_a_migration_only_the_code_goes_back(shop):
@@ -87,14 +93,16 @@ def test_what_a_failed_generation_wrote_is_kept(shop, migration, way, items):
 
 
 def test_a_migration_that_fails_half_way_is_undone(shop):
-    unique = "ALTER TABLE items ADD colour; CREATE UNIQUE INDEX once ON items (name)\n-- down\n"
+    unique = (
+        "ALTER TABLE items ADD colour TEXT; CREATE UNIQUE INDEX once ON items (name)\n-- down\n"
+    )
     shop.release({"migrations/2.sql": unique})
     shop.candidate()
     shop.post("apple")  # which the rehearsal could not foresee
 
     result = shop.lychd("approve", code=5)
 
-    assert "UNIQUE constraint failed" in result["record"]["trace"]
+    assert re.search("UNIQUE constraint failed|UniqueViolation", result["record"]["trace"])
     assert (shop.columns(), shop.get()["items"]) == (["id", "name"], ["apple", "apple"])
 
 
@@ -106,7 +114,7 @@ def test_a_migration_at_boot_is_observed_even_if_it_changes_only_rows(site):
 
     record = site.promote()
 
-    assert record["rehearsal"]["rewritten"] == ["shop.db: items"]
+    assert record["rehearsal"]["rewritten"] == [f"{site.store}: items"]
     assert "it migrates the data" in record["needs_consent"]
     assert "would displace" in site.text("rollback", code=1)
 
@@ -116,11 +124,12 @@ def test_rehearsal_shows_lost_rows_and_distrusts_a_downgrade_that_misses_them(sh
 
     text = shop.text("evolve", code=3)
 
-    assert "shop.db: items: 1 -> 0 rows (1 LOST)" in text
+    assert f"{shop.store}: items: 1 -> 0 rows (1 LOST)" in text
     assert "does not bring back the rows" in text
     assert shop.get()["items"] == ["apple"]
 
 
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)  # a body cannot reach a server's files
 def test_a_database_that_the_new_generation_wrecks_is_replaced_and_kept(shop):
     wreck = "LIVE and (open('shop.db', 'r+b').write(b'SQLite format 3\\0' + b'x' * 999), 1 / 0)"
     shop.release({"shop.py": at_boot(wreck)})
@@ -149,8 +158,8 @@ def test_a_state_file_that_is_migrated_by_renaming_is_rehearsed_and_restored(sit
 
 def test_a_migration_or_a_boot_that_fails_on_the_copy_is_rejected_before_any_downtime(shop):
     shop.get("globals().update(MARK='same process')")
-    shop.release({"migrations/2.sql": "CREATE TABLE items (id)\n-- down\n"})
-    assert "table items already exists" in shop.rejection()["reason"]
+    shop.release({"migrations/2.sql": "CREATE TABLE items (id INTEGER)\n-- down\n"})
+    assert re.search('items"? already exists', shop.rejection()["reason"])
 
     shop.release({"migrations/2.sql": None, "shop.py": at_boot("import absent")})
     assert "No module named 'absent'" in shop.rejection()["reason"]

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from clusters import DATABASES, site_on
 from sites import ADD_COLOUR, DIES_LIVE, at_boot, commit, eventually
 
 SLOW_TO_STOP = at_boot(
@@ -17,6 +18,11 @@ SLOW_MIGRATION = ADD_COLOUR.replace(
     1,
 )
 SLOW_TO_START = at_boot("time.sleep(0.4 * LIVE)")
+
+
+@pytest.fixture(params=DATABASES)
+def site(request, tmp_path):
+    yield from site_on(request.param, tmp_path)
 
 
 def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
@@ -51,7 +57,8 @@ def test_up_finishes_a_switch_after_every_process_was_killed(site, step, fails):
     commit(site.upstream, "Stop slowly", {"shop.py": SLOW_TO_STOP})
     site.start(body={"probation": 0.5})
     edits = [DIES_LIVE, SLOW_TO_START] if fails else [SLOW_TO_START]
-    site.release({"migrations/2.sql": SLOW_MIGRATION, "shop.py": edits, "requirements.txt": "six"})
+    needs = f"{site.driver}\nsix"
+    site.release({"migrations/2.sql": SLOW_MIGRATION, "shop.py": edits, "requirements.txt": needs})
     site.candidate()
 
     with site.writer() as acknowledged:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from lychd import persist
-from lychd.reactor import handover, live, processes, way_back
+from lychd import persist, stores
+from lychd.reactor import handover, live, processes, sessions, way_back
 from lychd.reactor.work import Switch
 from lychd.records import WAYS_BACK, Cycle
 from lychd_base.errors import LychdError, Unfit
+from lychd_snapshots.postgres import clones, dumps
 from lychd_snapshots.snapshot import Snapshot, require_space
 from lychd_snapshots.survey import rewritten, survey
 
@@ -15,8 +16,30 @@ def prepare(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
     require_space(switch.home.root, switch.stores, copies=3)
+    if cycle.migrate:
+        _prepare_servers(switch)
     if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
-        switch.save_point.take(persist.ungathered(switch.old, switch.stores))
+        switch.save_point.take({**persist.ungathered(switch.old, switch.paths), **switch.servers})
+
+
+def _prepare_servers(switch: Switch) -> None:
+    for name, server in switch.servers.items():
+        if not server.exists():
+            switch.tell(f"creating the database {name}")
+            server.create()
+        dumps.require_readable(server)
+        if not _may_clone(switch):
+            dumps.require_restorable(server)
+    sessions.require_none_foreign(switch.old, switch.new)
+
+
+def _may_clone(switch: Switch) -> bool:
+    if switch.may_clone is None:
+        obstacles = [why for server in switch.servers.values() if (why := clones.obstacle(server))]
+        if obstacles:
+            switch.tell(f"the database is copied by dump, since {obstacles[0]}")
+        switch.may_clone = not obstacles
+    return switch.may_clone
 
 
 def copy_in(switch: Switch) -> None:
@@ -31,15 +54,17 @@ def take_out(switch: Switch) -> None:
 
 
 def save(switch: Switch) -> None:
-    if switch.cycle.migrate and (users := processes.others_using(switch.stores.values())):
+    if switch.cycle.migrate and (users := processes.others_using(switch.paths.values())):
         raise LychdError(
             f"Another process has the data open, so it cannot be migrated: {', '.join(users)}.",
             "Stop that process first.",
         )
+    if switch.cycle.migrate:
+        sessions.require_none(switch.old, switch.new, patience=5)  # giving up is safe here
     if switch.cycle.kind != "rollback" and not switch.save_point.exists():
         if switch.stores:
             switch.tell("taking the Save Point")
-        switch.save_point.take(switch.stores)
+        switch.save_point.take(switch.stores, clone=switch.cycle.migrate and _may_clone(switch))
 
 
 def migrate(switch: Switch) -> None:
@@ -51,7 +76,7 @@ def migrate(switch: Switch) -> None:
         saved = survey(switch.save_point.stores)
         if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
             persist.gather(body, body.codex)
-            switch.restore(switch.save_point)
+            _restore(switch, switch.save_point)
         cycle.after_migration = "unknown"
         switch.tell(f"migrating: {body.migrate}")
         switch.save()
@@ -72,28 +97,34 @@ def unmigrate(switch: Switch) -> None:
         if before.exists():
             if cycle.launched:
                 _keep(switch, switch.home.displaced(cycle.id, "-again"), report=True)
-            switch.restore(before)
+            _restore(switch, before)
         cycle.way_back = None
     elif cycle.launched:
         _go_back(switch, [cycle], may_displace=True)
     elif cycle.after_migration:  # the body never ran, so nothing was acknowledged
         switch.tell("swapping the Save Point in")
         _keep(switch, before, report=False)
-        switch.restore(switch.save_point)
+        _restore(switch, switch.save_point)
         cycle.way_back = "save-point"
 
 
 def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
     if not snapshot.exists():
-        snapshot.take(switch.stores, salvage=True)
+        sessions.require_none(switch.old, switch.new)
+        snapshot.take(switch.stores, salvage=True, clone=_may_clone(switch))
     if report:
         switch.note_displaced(snapshot)
+
+
+def _restore(switch: Switch, snapshot: Snapshot) -> None:
+    sessions.require_none(switch.old, switch.new)
+    snapshot.restore(stores.behind(switch.home, snapshot) | switch.servers)
 
 
 def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool) -> None:
     home, before = switch.home, switch.home.displaced(switch.cycle.id)
     if before.exists():  # a crash cut it short: begin again
-        switch.restore(before)
+        _restore(switch, before)
     ways = way_back.plan(home, promotions)
     switch.cycle.way_back = "code"
     for promotion, way in zip(promotions, ways, strict=True):
@@ -101,17 +132,18 @@ def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool)
             continue
         if way == "displace" and not may_displace:
             raise way_back.would_displace(home, promotion)
-        home.save_point(promotion.id).verify()
+        saved = home.save_point(promotion.id)
+        saved.verify(stores.behind(home, saved))
         _keep(switch, before, report=way != "save-point")
         if way == "downgrade":
             switch.tell("downgrading the database, after copying it")
             if fault := way_back.downgrade(home, promotion):
                 if not may_displace:
-                    switch.restore(before)
+                    _restore(switch, before)
                     raise way_back.would_displace(home, promotion, fault)
                 switch.cycle.notes.append(f"The downgrade failed: {fault}")
                 way = "displace"
         if way != "downgrade":
             switch.tell("swapping the Save Point in")
-            switch.restore(home.save_point(promotion.id))
+            _restore(switch, saved)
         switch.cycle.way_back = max(way, switch.cycle.way_back, key=list(WAYS_BACK).index)

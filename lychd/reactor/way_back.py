@@ -1,16 +1,17 @@
 """Take the data back past a promotion without destroying an acknowledged write."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from lychd import persist
 from lychd.body import Body
 from lychd.home import Home
 from lychd.reactor import live
 from lychd.records import Cycle, WayBack
+from lychd.stores import behind
 from lychd_base.errors import LychdError
+from lychd_snapshots.description import Unreadable
 from lychd_snapshots.snapshot import Snapshot
-from lychd_snapshots.sqlite import Unreadable
+from lychd_snapshots.stores import Copy, Store
 from lychd_snapshots.survey import Survey, row_counts, survey
 
 _CHOICES = (
@@ -26,8 +27,8 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
     exactly = True  # False after a downgrade: it has that schema, and other rows
     for promotion in promotions:
         saved = home.save_point(promotion.id)
-        stores = {**home.stores(saved.stores), **(restored.stores if restored else {})}
-        stores = {name: stores[name] for name in saved.stores}
+        then = restored.stores if restored else {}
+        stores = {name: then.get(name, store) for name, store in behind(home, saved).items()}
         try:
             ways.append(_way(promotion, saved, stores, exactly))
         except Unreadable:  # nothing can be known about damaged data, nor done with it
@@ -37,7 +38,9 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
     return ways
 
 
-def _way(promotion: Cycle, saved: Snapshot, stores: dict[str, Path], exactly: bool) -> WayBack:
+def _way(
+    promotion: Cycle, saved: Snapshot, stores: Mapping[str, Store | Copy], exactly: bool
+) -> WayBack:
     rehearsal = promotion.rehearsal
     same_schema = survey(stores, rows=False).schema == survey(saved.stores, rows=False).schema
     if same_schema and not (promotion.rewrote_data or (rehearsal and rehearsal.rewritten)):
@@ -54,7 +57,7 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
     saved = home.save_point(promotion.id)
     old = survey(saved.stores)
     try:
-        new = survey(home.stores(saved.stores))
+        new = survey(behind(home, saved))
     except Unreadable as error:
         return LychdError(error.message, _CHOICES)
     counts = row_counts(old, new).items()
@@ -75,8 +78,8 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
 def downgrade(home: Home, promotion: Cycle) -> str | None:
     """None if the old schema is back with every row, else what went wrong."""
     body = Body.of(home, promotion.generation)
-    saved = home.save_point(promotion.id).stores
-    old, stores = survey(saved, rows=False), home.stores(saved)
+    saved = home.save_point(promotion.id)
+    old, stores = survey(saved.stores, rows=False), behind(home, saved)
     before = survey(stores)
     command = body.downgrade(old.revisions(body.codex.phylactery.database))
     fault = live.run(body, command, body.codex.phylactery.timeout)

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lychd import stores
 from lychd.body import Body
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.reactor.supervisor import Supervisor
 from lychd.records import Cycle
+from lychd_snapshots.postgres.server import Server
 from lychd_snapshots.snapshot import Snapshot
+from lychd_snapshots.stores import Store
 
 
 @dataclass
@@ -19,6 +22,7 @@ class Switch:
     supervisor: Supervisor
     cycle: Cycle
     stopped_at: float | None = None
+    may_clone: bool | None = None  # once it has been tried
 
     def save(self) -> None:
         self.journal.save(self.cycle)
@@ -40,13 +44,22 @@ class Switch:
         return self.home.save_point(self.cycle.id)
 
     @property
-    def stores(self) -> dict[str, Path]:
+    def paths(self) -> dict[str, Path]:
         return self.old.stores | self.new.stores
 
-    def restore(self, snapshot: Snapshot) -> None:
-        snapshot.restore(self.home.stores(snapshot.stores))
+    @property
+    def servers(self) -> dict[str, Server]:
+        return stores.servers(self.old, self.new)
+
+    @property
+    def stores(self) -> dict[str, Store]:
+        return {**self.paths, **self.servers}
 
     def note_displaced(self, snapshot: Snapshot) -> None:
         if str(snapshot.folder) not in self.cycle.displaced:
             self.cycle.displaced.append(str(snapshot.folder))
+            self.cycle.notes += [
+                f"{store}, as it was before going back, is kept on its server as {clone}."
+                for store, clone in snapshot.clones.items()
+            ]
             self.save()

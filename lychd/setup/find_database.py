@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lychd_snapshots.postgres import address
+
 _URL = re.compile(r"^\s*(?:export\s+)?([\w.]+)\s*=\s*[\"']?(\w[\w+]*)://([^\s\"']*)", re.M)
 _SERVERS = ("postgres", "mysql", "mariadb", "mssql", "oracle", "mongodb", "cockroach")
 
@@ -22,6 +24,9 @@ def phylactery(
     # What the daemon has open was written last; a backup beside it was not.
     found = sorted(found, key=lambda name: -_last_write(checkout or sources, name))
     variable, scheme, place = _stated(sources, checkout)
+    if address.is_url(url := f"{scheme}://{place}"):
+        server, warning = _postgresql(url, variable, is_in_use=checkout is not None)
+        return {"also": found} | (server and server | _migration(sources)), warning
     if scheme.startswith(_SERVERS):
         return {"also": found}, [f"Its database is on a {scheme} server, which LychD cannot save."]
     if not (place in found or (place.startswith("/") and Path(place).exists())):
@@ -31,6 +36,22 @@ def phylactery(
     if place:
         table |= {"url": f"{scheme or 'sqlite'}:///{place}"} | _migration(sources)
     return table | ({"env": variable} if variable else {}), []
+
+
+def _postgresql(url: str, variable: str, *, is_in_use: bool) -> tuple[dict[str, str], list[str]]:
+    plain = address.without_password(url)
+    try:
+        address.parse(plain)
+    except ValueError:
+        is_in_use = False
+    # Upstream's own alembic.ini has an example, and a template has gaps.
+    if not is_in_use or re.search(r"\$|%\(", plain):
+        return {}, ["It uses PostgreSQL: name the database as `url` under [phylactery]."]
+    left_out = (
+        "The database's password was left out of the Codex. Put it in a file, and name that "
+        'under [phylactery]: `password = { file = "PATH" }`.'
+    )
+    return {"url": plain} | ({"env": variable} if variable else {}), [left_out] * (plain != url)
 
 
 def _last_write(root: Path, name: str) -> float:
@@ -46,10 +67,12 @@ def _stated(sources: Path, checkout: Path | None) -> tuple[str, str, str]:
             if url[1].startswith(("sqlite", *_SERVERS)) and "TEST" not in url[0].upper()
         ]
         for key, scheme, rest in sorted(urls, key=lambda url: url[0] != "DATABASE_URL"):
+            if scheme.startswith(_SERVERS):
+                return "" if "." in key else key, scheme, rest
             place = os.path.normpath(rest[1:].removeprefix("%(here)s/"))
             if place.startswith("../") and checkout:
                 place = os.path.normpath(checkout / place)
-            if scheme.startswith(_SERVERS) or (rest[1:] and not re.search(r"[%$~:]|\.\.", place)):
+            if rest[1:] and not re.search(r"[%$~:]|\.\.", place):
                 return "" if "." in key else key, scheme, place
     is_default = any("db.sqlite3" in text_of(path) for path in sources.glob("*/settings.py"))
     return "", "", "db.sqlite3" if is_default else ""

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from lychd.body import Body
 from lychd.records import Rehearsal, Suite
 from lychd.verify import suites
 from lychd.verify.rehearsal import rehearse
+from lychd_snapshots.stores import Copy
 
 
 def verify(
-    candidate: Body, running: Body, data: Mapping[str, Path]
+    candidate: Body, running: Body, data: Mapping[str, Copy]
 ) -> tuple[list[Suite], Rehearsal]:
     remembered = suites.recall(running)
     old_names = suites.names(running)

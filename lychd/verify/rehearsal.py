@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from lychd.body import Body
 from lychd.records import Rehearsal
 from lychd.stage import Stage
 from lychd_base.errors import LychdError, Unfit
-from lychd_snapshots.survey import Survey, rewritten, row_counts, schema_changes
+from lychd_snapshots.stores import Copy
+from lychd_snapshots.survey import Survey, advanced, rewritten, row_counts, schema_changes
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import Ended, program
 from lychd_tomb.returns import last_words
@@ -62,7 +62,7 @@ def _survey(stage: Stage) -> Survey:
         ) from None
 
 
-def rehearse(candidate: Body, running: Body, data: Mapping[str, Path]) -> Rehearsal:
+def rehearse(candidate: Body, running: Body, data: Mapping[str, Copy]) -> Rehearsal:
     @cache
     def control() -> Trial:
         """The same trial of the running generation: what it does too is not the update's doing."""
@@ -98,7 +98,8 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Path]) -> Rehear
         result.booted = bool(candidate.codex.body.processes) and not new.failed_boot
         if not candidate.codex.body.processes:
             result.not_checked.append("there was no trial boot, since the Codex has no `run`")
-        if (stage.stores or candidate.migrate) and not stage.opened:
+        has_data = stage.stores or candidate.codex.phylactery.url or candidate.migrate
+        if has_data and not stage.opened:
             result.data_checked = False
             result.not_checked.append("the rehearsal never opened the copy of the data")
 
@@ -131,6 +132,7 @@ def _fault_of_downgrade(stage: Stage, new: Trial, routine: set[str]) -> str:
     if lost := [name for name, (then, now) in counts if now < then and name not in routine]:
         return f"the downgrade does not bring back the rows of {', '.join(lost)}"
     dropped = new.before.schema.keys() - new.after.schema.keys()  # consent shows those as lost
-    if changed := sorted(rewritten(new.before, back, ignoring=dropped) - routine):
+    excused = dropped | advanced(new.before, back)
+    if changed := sorted(rewritten(new.before, back, ignoring=excused) - routine):
         return f"the downgrade does not bring back the contents of {', '.join(changed[:5])}"
     return ""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lychd_base import files
 from lychd_snapshots import sqlite
+from lychd_snapshots.description import Unreadable
 
 
 def contents(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -54,7 +55,7 @@ def copy(
 def _copy_database(source: Path, target: Path, salvage: bool) -> None:
     try:
         sqlite.backup(source, target)
-    except sqlite.Unreadable:
+    except Unreadable:
         if not salvage:
             raise
         for suffix in ("", *sqlite.SIDE_FILES):

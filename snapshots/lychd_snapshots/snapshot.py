@@ -3,6 +3,7 @@
 import shutil
 import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +13,19 @@ from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_snapshots import sqlite
 from lychd_snapshots.copying import contents, copy
+from lychd_snapshots.postgres import clones
+from lychd_snapshots.postgres.saved import RECORD, Saved
+from lychd_snapshots.postgres.server import Server
+from lychd_snapshots.stores import Copy, Store
 
 SPARE_BYTES = 32 << 20
 
 
 class Manifest(BaseModel):
-    format: int = 1
+    format: int = 1  # 2 if it has `servers`
     copies: dict[str, str]  # store: its copy within the snapshot, missing if the store was absent
     checksums: str  # one digest over every file
+    servers: dict[str, str] = {}  # likewise for PostgreSQL databases
 
 
 @dataclass(frozen=True)
@@ -30,40 +36,81 @@ class Snapshot:
         return self.folder.exists()
 
     def take(
-        self, stores: Mapping[str, Path], *, durable: bool = True, salvage: bool = False
+        self,
+        stores: Mapping[str, Store],
+        *,
+        durable: bool = True,
+        salvage: bool = False,
+        clone: bool = False,
     ) -> None:
         """Copy the stores. The folder appears only when it is complete.
 
-        With `salvage`, a database that SQLite cannot read is copied byte for byte.
+        With `salvage`, a database that cannot be read is copied byte for byte. With `clone`, a
+        PostgreSQL database, to which nobody may be connected, is copied on its server.
         """
-        staged = files.staging(self.folder)
-        (staged / "stores").mkdir(parents=True)
-        copies = {name: f"stores/{n}-{path.name}" for n, (name, path) in enumerate(stores.items())}
+        staged = Snapshot(self.folder.with_name(f".{self.folder.name}.lychd-partial"))
+        staged.drop(stores)
+        (staged.folder / "stores").mkdir(parents=True)
+        manifest = Manifest(copies={}, checksums="")
         try:
-            for name, path in stores.items():
-                if path.exists():
-                    copy(path, staged / copies[name], durable=durable, salvage=salvage)
-            files.sync(staged / "stores")
-            manifest = Manifest(copies=copies, checksums=_checksums(staged))
-            files.write(staged / "manifest.json", manifest.model_dump_json(indent=1))
+            for n, (name, store) in enumerate(stores.items()):
+                if isinstance(store, Path):
+                    manifest.copies[name] = f"stores/{n}-{store.name}"
+                    if store.exists():
+                        target = staged.folder / manifest.copies[name]
+                        copy(store, target, durable=durable, salvage=salvage)
+                elif store.exists():
+                    manifest.format, manifest.servers[name] = 2, f"stores/postgresql-{n}"
+                    saved = Saved(staged.folder / manifest.servers[name])
+                    if clone:
+                        saved.take_clone(store, self.folder, salvage=salvage)
+                    else:
+                        saved.take_dump(store, durable=durable)
+            files.sync(staged.folder / "stores")
+            manifest.checksums = _checksums(staged.folder)
+            files.write(staged.folder / "manifest.json", manifest.model_dump_json(indent=1))
         except BaseException:
-            files.remove(staged)
+            with suppress(LychdError):  # the server is gone: the folder stays, to name the clone
+                staged.drop(stores)
             raise
-        files.publish(staged, self.folder)
+        files.publish(staged.folder, self.folder)
 
     @property
-    def stores(self) -> dict[str, Path]:
-        return {name: self.folder / path for name, path in self._manifest().copies.items()}
+    def stores(self) -> dict[str, Copy]:
+        manifest = self._manifest()
+        saved = {name: Saved(self.folder / path) for name, path in manifest.servers.items()}
+        return {**saved, **{name: self.folder / path for name, path in manifest.copies.items()}}
 
-    def verify(self) -> None:
+    @property
+    def clones(self) -> dict[str, str]:
+        """For each store, its copy on the server. Half-made snapshots can have these too."""
+        found = self.folder.glob(f"stores/postgresql-*/{RECORD}")
+        records = (Saved(path.parent).record for path in found)
+        return {record.store: record.clone for record in records if record.clone}
+
+    def drop(self, stores: Mapping[str, Store]) -> None:
+        for name, clone in self.clones.items():
+            clones.drop(_server(stores, name), clone)
+        files.remove(self.folder)
+
+    def verify(self, stores: Mapping[str, Store]) -> None:
+        """A clone's contents are checked as it is restored, before it replaces anything."""
         if _checksums(self.folder) != self._manifest().checksums:
             raise LychdError(f"The snapshot {self.folder} is damaged: its checksum differs.")
-
-    def restore(self, stores: Mapping[str, Path]) -> None:
-        """Make the stores, which nobody may have open, equal to the copies. Safe to repeat."""
-        self.verify()
         for name, saved in self.stores.items():
-            live = stores[name].resolve()  # a link stays, and what it leads to is replaced
+            if isinstance(saved, Saved):
+                saved.require_clone(_server(stores, name))
+
+    def restore(self, stores: Mapping[str, Store]) -> None:
+        """Make the stores, which nobody may have open, equal to the copies. Safe to repeat."""
+        self.verify(stores)
+        for name, saved in self.stores.items():  # servers come first, as they may yet refuse
+            if isinstance(saved, Saved):
+                saved.restore(_server(stores, name), files.staging(self.folder / "restoring"))
+                continue
+            place = stores[name]
+            assert isinstance(place, Path)
+            live = place.resolve()  # a link stays, and what it leads to is replaced
             if saved.is_dir() and live.is_dir():
                 for child in live.iterdir():  # in place: the folder may be a mount point
                     files.remove(child)
@@ -85,14 +132,21 @@ class Snapshot:
             raise LychdError(f"The snapshot {self.folder} is missing or damaged.") from None
 
 
+def _server(stores: Mapping[str, Store], name: str) -> Server:
+    if isinstance(store := stores.get(name), Server):
+        return store
+    raise LychdError(f"A snapshot is of the database {name}, which the settings no longer name.")
+
+
 def _checksums(folder: Path) -> str:
     root = folder / "stores"
     names = [name for name, status in contents(root) if not stat.S_ISDIR(status.st_mode)]
     return files.digest([(name, files.file_digest(root / name)) for name in sorted(names)])
 
 
-def require_space(where: Path, stores: Mapping[str, Path], copies: int) -> None:
-    needed = copies * sum(map(files.size, stores.values())) + SPARE_BYTES
+def require_space(where: Path, stores: Mapping[str, Store], copies: int) -> None:
+    sizes = (files.size(one) if isinstance(one, Path) else one.size() for one in stores.values())
+    needed = copies * sum(sizes) + SPARE_BYTES
     free = shutil.disk_usage(where).free
     if free < needed:
         raise LychdError(

@@ -5,33 +5,13 @@ import marshal
 import sqlite3
 import time
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lychd_base.errors import LychdError
+from lychd_snapshots.description import Database, Table, Unreadable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 LOCK_PATIENCE = 30
-
-
-class Unreadable(LychdError):
-    pass
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: dict[str, str]  # name: definition
-    constraints: list[str]
-    rows: int = 0
-    values: dict[str, str] = field(default_factory=dict)  # column: digest of all its values
-
-
-@dataclass(frozen=True)
-class Database:
-    revisions: list[str]  # Alembic's, or else SQLite's user_version
-    tables: dict[str, Table]
-    programs: dict[str, str]  # views, triggers and virtual tables
 
 
 def _connect(path: Path) -> "closing[sqlite3.Connection]":

@@ -4,16 +4,20 @@ import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from lychd_base.files import digest, file_digest, is_database
 from lychd_snapshots import sqlite
 from lychd_snapshots.copying import contents
+from lychd_snapshots.description import Database, Table
+from lychd_snapshots.postgres.describe import POSITION, describe
+from lychd_snapshots.postgres.saved import Saved
+from lychd_snapshots.postgres.server import Server
+from lychd_snapshots.stores import Copy, Store
 
 
 @dataclass(frozen=True)
 class Survey:
-    databases: dict[str, sqlite.Database]
+    databases: dict[str, Database]
     files: dict[str, str]
 
     @property
@@ -22,7 +26,7 @@ class Survey:
         return digest(sorted(self.databases.items()), sorted(self.files.items()))
 
     @property
-    def tables(self) -> dict[str, sqlite.Table]:
+    def tables(self) -> dict[str, Table]:
         return {
             f"{place}: {name}": table
             for place, database in self.databases.items()
@@ -46,10 +50,17 @@ class Survey:
         return self.databases[store].revisions if store in self.databases else []
 
 
-def survey(stores: Mapping[str, Path], *, rows: bool = True) -> Survey:
+def survey(stores: Mapping[str, Store | Copy], *, rows: bool = True) -> Survey:
     """Read each store. Without `rows` only the schemas are read, which is quick at any size."""
     found = Survey({}, {})
     for store, root in stores.items():
+        if isinstance(root, Saved):
+            found.databases[store] = root.description
+            continue
+        if isinstance(root, Server):
+            if root.exists():
+                found.databases[store] = describe(root, rows=rows)
+            continue
         paths = {store: root.resolve()} if root.is_file() else {}
         if root.is_dir():
             paths = {
@@ -91,6 +102,16 @@ def rewritten(old: Survey, new: Survey, ignoring: set[str] | None = None) -> set
     }
     paths = old.files.keys() | new.files.keys()
     return tables | {name for name in paths if old.files.get(name) != new.files.get(name)}
+
+
+def advanced(old: Survey, new: Survey) -> set[str]:
+    """Sequences that have only moved on, which no undoing of an insert takes back."""
+    before, after = (
+        {f"{name}.{POSITION}": int(t.values[POSITION]) for name, t in side.tables.items()
+         if POSITION in t.values and not t.columns}
+        for side in (old, new)
+    )  # fmt: skip
+    return {name for name in before.keys() & after.keys() if after[name] > before[name]}
 
 
 def row_counts(old: Survey, new: Survey) -> dict[str, tuple[int, int]]:

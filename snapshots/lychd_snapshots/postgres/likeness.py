@@ -1,0 +1,82 @@
+"""What an empty server needs before a dump behaves there as it did at home. No secret is in it."""
+
+from pydantic import BaseModel
+
+from lychd_snapshots.postgres.server import Server, Session, literal, quoted, value
+
+# Other settings stay behind, since daemons keep keys in them.
+_SETTINGS = ["search_path", "TimeZone", "DateStyle", "IntervalStyle", "default_text_search_config"]
+_POWERS = """SELECT concat_ws(' ', CASE WHEN rolsuper THEN 'SUPERUSER' END,
+    CASE WHEN rolcreatedb THEN 'CREATEDB' END, CASE WHEN rolcreaterole THEN 'CREATEROLE' END,
+    CASE WHEN rolbypassrls THEN 'BYPASSRLS' END) FROM pg_roles WHERE rolname = session_user"""
+
+
+class Likeness(BaseModel, defer_build=True):
+    version: int | None = None
+    owner: str
+    powers: str = "SUPERUSER"  # of the role that connects
+    roles: list[str] = []
+    member_of: list[str] = []
+    may_create_schemas: bool = True
+    encoding: str = "UTF8"
+    collate: str = "C.UTF-8"
+    ctype: str = "C.UTF-8"
+    icu: str | None = None
+    settings: dict[str, str] = {}
+
+
+def read(server: Server) -> Likeness:
+    version = server.version()
+    with server.session() as session:
+        ((owner, encoding, may_create, row),) = session.execute(
+            "SELECT pg_get_userbyid(datdba), pg_encoding_to_char(encoding),"
+            " has_database_privilege(oid, 'CREATE'), to_json(d)"
+            " FROM pg_database d WHERE datname = current_database()"
+        )
+        roles = dict(session.execute("SELECT rolname, pg_has_role(oid, 'MEMBER') FROM pg_roles"))
+        roles.pop(server.address.user)
+        roles.pop("pg_database_owner", None)
+        query = "SELECT name, reset_val FROM pg_settings WHERE name = ANY (%s)"
+        is_icu = row.get("datlocprovider") == "i"
+        return Likeness(
+            version=version,
+            owner=owner,
+            powers=value(session, _POWERS),
+            roles=[*roles],
+            member_of=[name for name, is_member in roles.items() if is_member],
+            may_create_schemas=may_create,
+            encoding=encoding,
+            collate=row["datcollate"],
+            ctype=row["datctype"],
+            icu=row.get("datlocale", row.get("daticulocale")) if is_icu else None,
+            settings=dict(session.execute(query, [_SETTINGS])),
+        )
+
+
+def imitate(session: Session, like: Likeness, user: str, database: str) -> None:
+    """Make the roles and the empty database, as a superuser of a throw-away server."""
+    import psycopg
+
+    session.execute(f"CREATE ROLE {quoted(user)} LOGIN {like.powers}")
+    present = {name for (name,) in session.execute("SELECT rolname FROM pg_roles")}
+    for role in set(like.roles) - present:
+        session.execute(f"CREATE ROLE {quoted(role)}")
+    for role in like.member_of:
+        session.execute(f"GRANT {quoted(role)} TO {quoted(user)}")
+    it = f"DATABASE {quoted(database)}"
+    session.execute(f"DROP DATABASE IF EXISTS {quoted(database)}")
+    create = f"CREATE {it} TEMPLATE template0 OWNER {quoted(like.owner)}"
+    create += f" ENCODING {literal(like.encoding)}"
+    create += f" LOCALE_PROVIDER icu ICU_LOCALE {literal(like.icu)}" if like.icu else ""
+    try:
+        session.execute(
+            f"{create} LC_COLLATE {literal(like.collate)} LC_CTYPE {literal(like.ctype)}"
+        )
+    except psycopg.errors.WrongObjectType:  # the live server is on a host with other locales
+        session.execute(f"{create} LOCALE {literal('C.UTF-8' if like.encoding == 'UTF8' else 'C')}")
+    if like.may_create_schemas:
+        session.execute(f"GRANT CREATE ON {it} TO {quoted(user)}")
+    for name, text in like.settings.items():
+        with session.transaction():
+            session.execute("SELECT set_config(%s, %s, true)", [name, text])
+            session.execute(f"ALTER {it} SET {quoted(name)} FROM CURRENT")
