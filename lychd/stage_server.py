@@ -15,6 +15,7 @@ from pathlib import Path
 
 from lychd import sandbox
 from lychd.body import Body
+from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_snapshots.postgres import address, dumps, likeness, programs
 from lychd_snapshots.postgres.saved import Saved
@@ -83,7 +84,7 @@ class StageServer:
         """Yields the database as its superuser reaches it from here."""
         leash = self._folder / "leash"
         for leftover in (leash, self._folder / _SOCKET, self._sockets / _SOCKET):
-            leftover.unlink(missing_ok=True)
+            files.remove(leftover)
         os.mkfifo(leash)
         held, folder = os.open(leash, os.O_RDWR), os.open(self._sockets, os.O_PATH)
         # A socket's path is limited to 107 bytes, which a home's can exceed.
@@ -96,10 +97,8 @@ class StageServer:
                 yield Server(at)
             finally:
                 os.close(folder)
-                try:
-                    leash.unlink(missing_ok=True)  # or a server that starts late would wait at it
-                finally:
-                    os.close(held)
+                files.remove(leash)  # or a server that starts late would wait at it
+                os.close(held)
 
     def _job(self, seconds: float) -> Job:
         manifest = self._body.generation.manifest
@@ -137,6 +136,6 @@ class StageServer:
                     break
             if os.path.lexists(ours) and pq.PGconn.ping(server.conninfo.encode()) == pq.Ping.OK:
                 return
-            time.sleep(0.005)
+            time.sleep(0.02)
         said = last_words(job.result().output) if job.done() else "it does not answer"
         raise LychdError(f"The throw-away PostgreSQL server did not start in the Tomb: {said}")

@@ -1,6 +1,7 @@
 """Rehearse the switch on a copy of the data: migrate, boot, compare, and migrate back."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -53,6 +54,11 @@ def trial(stage: Stage, *, migrate: bool = True) -> Trial:
     return result
 
 
+def _cause(output: str) -> str:
+    """Less the lines that PostgreSQL adds below an error, which would be taken for it."""
+    return last_words(re.sub(r"(?m)^((LINE \d+|HINT|DETAIL|CONTEXT|QUERY):.*| *\^)$", "", output))
+
+
 def _survey(stage: Stage) -> Survey:
     try:
         return stage.survey()
@@ -80,7 +86,7 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Copy]) -> Rehear
                 )
             else:
                 result.failure = (
-                    f"The migration failed on a copy of the data: {last_words(result.trace)}"
+                    f"The migration failed on a copy of the data: {_cause(result.trace)}"
                 )
             return result
         if new.failed_boot:
@@ -92,7 +98,7 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Copy]) -> Rehear
                 )
             else:
                 result.failure = (
-                    f"The trial boot on a copy of the data failed: {last_words(result.trace)}"
+                    f"The trial boot on a copy of the data failed: {_cause(result.trace)}"
                 )
                 return result
         result.booted = bool(candidate.codex.body.processes) and not new.failed_boot
@@ -124,7 +130,7 @@ def _fault_of_downgrade(stage: Stage, new: Trial, routine: set[str]) -> str:
         return "the Codex has no `downgrade` command"
     ended, _ = stage.run(shell(command), timeout=phylactery.timeout)
     if ended.code:
-        return f"the downgrade fails ({last_words(ended.output)})"
+        return f"the downgrade fails ({_cause(ended.output)})"
     back = _survey(stage)
     if differences := schema_changes(new.before, back):
         return f"the downgrade does not bring back the old schema ({differences[0]})"

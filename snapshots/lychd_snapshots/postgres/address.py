@@ -30,15 +30,11 @@ def is_url(url: str) -> bool:
 
 
 def without_password(url: str) -> str:
-    url = re.sub(r"^([^/]*//[^:/@?]*):.*@", r"\1@", url) if _has_password(url) else url
+    # Up to the last `@`, since people leave `/`, `?` and `@` in a password unescaped.
+    url = re.sub(r"^([^/]*//[^:/?\[]*):.*@", r"\1@", url)
     start, _, query = url.partition("?")
     pairs = [p for p in query.split("&") if unquote(p.partition("=")[0]).lower() not in _PASSWORDS]
     return f"{start}?{'&'.join(pairs)}" if query and pairs else start
-
-
-def _has_password(url: str) -> bool:
-    # People leave `/` and `?` in a password unescaped. After `:PORT/`, an `@` is in a name.
-    return bool(re.match(r"[^/]*//[^:/@?\[]*:(?!\d+/[^@]*\?).*@", url))
 
 
 def parse(url: str) -> Address:

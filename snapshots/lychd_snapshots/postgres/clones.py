@@ -39,10 +39,10 @@ def _spare(server: Server, purpose: str) -> str:
     return f"lychd_{purpose}_{digest(server.address.database)}"
 
 
-def _create(session: Session, name: str, template: str) -> None:
+def _create(session: Session, name: str, template: str, how: str = "") -> None:
     """A copy starts out open to every role, so it is closed until that has been revoked."""
     it = f"DATABASE {quoted(name)}"
-    session.execute(f"CREATE {it} TEMPLATE {quoted(template)} ALLOW_CONNECTIONS false")
+    session.execute(f"CREATE {it} TEMPLATE {quoted(template)} ALLOW_CONNECTIONS false {how}")
     session.execute(f"REVOKE ALL ON {it} FROM PUBLIC; ALTER {it} ALLOW_CONNECTIONS true")
 
 
@@ -76,10 +76,12 @@ def obstacle(server: Server) -> str:
     return ""
 
 
-def take(server: Server, name: str, comment: str) -> None:
+def take(server: Server, name: str, comment: str, *, salvage: bool) -> None:
     """Nobody may be connected."""
     with _maintaining(server) as session:
-        _create(session, name, server.address.database)
+        # From version 15 on, the default reads each page, and stops at a damaged one.
+        how = "STRATEGY file_copy" if salvage and session.info.server_version >= 150000 else ""
+        _create(session, name, server.address.database, how)
         session.execute(f"COMMENT ON DATABASE {quoted(name)} IS {literal(comment)}")
 
 

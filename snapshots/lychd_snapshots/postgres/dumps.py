@@ -10,12 +10,15 @@ from lychd_base.programs import run
 from lychd_snapshots.description import Database
 from lychd_snapshots.postgres import describe
 from lychd_snapshots.postgres.describe import SCHEMAS, own
-from lychd_snapshots.postgres.server import LOCK_PATIENCE, Server, Session, value
+from lychd_snapshots.postgres.server import LOCK_PATIENCE, NO_HURRY, Server, Session, value
 
 _OPTIONS = (
     "--format=custom", "--compress=0", "--no-subscriptions",
     f"--lock-wait-timeout={LOCK_PATIENCE}s",
 )  # fmt: skip
+_BEGINNING = f"""SET client_encoding = utf8; SET statement_timeout = 0; SET search_path = '';
+    SET lock_timeout = '{LOCK_PATIENCE}s'; SET synchronous_commit = on;
+    SET client_min_messages = error; BEGIN READ WRITE"""
 # What an administrator sets up around a daemon's tables, and a restore leaves where it is.
 _SURROUNDINGS = ("SCHEMA ", "ACL ", "DEFAULT ACL ", "COMMENT ", "EXTENSION ")
 _FOREIGN_EXTENSIONS = """SELECT extname, extnamespace FROM pg_extension
@@ -111,6 +114,7 @@ def require_restorable(server: Server) -> None:
 
 def restore(server: Server, file: Path, scratch: Path) -> None:
     """In one transaction. The database stays, and with it its owner, grants and settings."""
+    require_restorable(server)  # a schema's owner could drop what others have put there since
     programs = server.program_folder()
     listed = entries(programs, file)
     with server.session() as session:
@@ -120,20 +124,17 @@ def restore(server: Server, file: Path, scratch: Path) -> None:
             *(f"EXTENSION - {name} " for name, _ in session.execute(_FOREIGN_EXTENSIONS)),
             *(f"SCHEMA - {name} " for (name,) in session.execute(_STAYING_SCHEMAS)),
         )
-        # Skipped, another role's table would be dropped and not come back. Kept, it fails all this.
-        others = {i: e for i, e in others.items() if e.startswith((*_SURROUNDINGS, "TABLE DATA "))}
         clearing = [
             row[0] for query in (_DEFAULT_GRANTS, _CLEARING) for row in session.execute(query)
         ]
-    wanted = (one for one in listed if one not in others and not listed[one].startswith(staying))
+    # Any other entry of another role's stays in, and fails the whole rather than go missing.
+    skipped = {one for one, entry in others.items() if entry.startswith(_SURROUNDINGS)}
+    wanted = (one for one in listed if one not in skipped and not listed[one].startswith(staying))
     clear, script = scratch / "clear.sql", scratch / "restore.sql"
-    start = ["SET client_encoding = utf8", "SET statement_timeout = 0", "SET search_path = ''"]
-    start += [f"SET lock_timeout = '{LOCK_PATIENCE}s'", "SET synchronous_commit = on"]
-    clear.write_text("".join(f"{line};\n" for line in (*start, *clearing)), encoding="utf-8")
-    # A file, not a pipe: psql would commit what it had got, should the writer be killed.
-    options = ["--clean", "--if-exists", choose(wanted, scratch / "list"), f"--file={script}"]
-    run([programs / "pg_restore", *options, file], env={}, timeout=7 * 86400)
-    server.run(
-        programs / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1",
-        "--single-transaction", f"--file={clear}", f"--file={script}",
-    )  # fmt: skip
+    lines = (_BEGINNING, *clearing)
+    clear.write_text("".join(f"{line};\n" for line in lines), encoding="utf-8")
+    # The script then has one COMMIT, at its end. Otherwise it has one after the large objects.
+    options = ["--single-transaction", "--clean", "--if-exists", choose(wanted, scratch / "list")]
+    run([programs / "pg_restore", *options, f"--file={script}", file], env={}, timeout=NO_HURRY)
+    options = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
+    server.run(programs / "psql", *options, f"--file={clear}", f"--file={script}")

@@ -61,7 +61,8 @@ class Saved:
         name = f"lychd_{snapshot.name.replace('-', '_')[:40]}_{os.urandom(6).hex()}"
         record = Record(store=str(server.address), clone=name, like=likeness.read(server))
         self._write(record)  # first, so that no crash leaves a clone that nothing names
-        clones.take(server, name, f"LychD's copy of {server.address.database}, for {snapshot}")
+        comment = f"LychD's copy of {server.address.database}, for {snapshot}"
+        clones.take(server, name, comment, salvage=salvage)
         try:
             record.description = describe(server.beside(name), rows=True)
         except Unreadable:

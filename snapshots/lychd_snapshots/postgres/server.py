@@ -21,6 +21,7 @@ APPLICATION = "lychd"  # how LychD's own sessions show in pg_stat_activity
 MAINTENANCE = "postgres"  # a database cannot be copied or renamed from within itself
 OLDEST = 13
 LOCK_PATIENCE = 30
+NO_HURRY = 7 * 86400  # a copy takes as long as the data is large
 _DAMAGE = ("XX001", "XX002", "58P01")  # data corrupted, index corrupted, file missing
 # Whatever the role and the database have set: nothing of theirs runs, and values print alike.
 _SETTINGS = f"""
@@ -159,7 +160,7 @@ class Server:
         variables = inherited("HOME", "PGPASS", "PGSSL", "KRB5")
         variables |= {"PGPASSWORD": self.password} if self.password else {}
         argv = [program, "--no-password", f"--dbname={self.conninfo}", *arguments]
-        result = run(argv, env=variables, check=False, timeout=7 * 86400)
+        result = run(argv, env=variables, check=False, timeout=NO_HURRY)
         if result.code:  # the lines after the first can quote rows
             lines = [line for line in result.err.splitlines() if "error" in line.lower()]
             said = (lines or result.err.splitlines() or [f"status {result.code}"])[0]
