@@ -6,7 +6,7 @@ from pathlib import Path
 from lychd import codex as codex_file
 from lychd import stores, switching
 from lychd.body import Body
-from lychd.reactor import handover, old_service, sessions
+from lychd.reactor import handover, old_service
 from lychd.records import Cycle
 from lychd.vessel import Vessel
 from lychd_base import files
@@ -34,7 +34,6 @@ def start(vessel: Vessel, migrate: bool) -> None:
     body = Body.of(home) if vessel.has_started else _as_in_the_codex(vessel)
     database = body.codex.phylactery.database
     is_new = _is_new(body, handover.stores(home, vessel.journal, body.codex))
-    sessions.require_old_service_gone(body)
     if not (is_new or migrate):
         old_service.require_stopped(body, handover.plan(body, vessel.journal))
         _refuse_migration_at_boot(vessel, body)

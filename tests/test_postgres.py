@@ -186,7 +186,7 @@ def test_an_adopted_alembic_daemon_is_migrated_only_with_consent_and_downgraded(
     site.env["SHOP_PASSWORD"] = PASSWORD
 
     with cluster.connect("shop", "keeper"):
-        assert "old service seems to be running" in site.text("up", code=1)
+        assert "old service seems to be running" in site.text("up", "--migrate", code=1)
     assert "would migrate the existing database" in site.text("up", code=1)
     assert site.sql("SELECT to_regclass('items')") == [(None,)]
     site.lychd("up", "--migrate")

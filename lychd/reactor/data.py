@@ -30,7 +30,7 @@ def _prepare_servers(switch: Switch) -> None:
         dumps.require_readable(server)
         if not _may_clone(switch):
             dumps.require_restorable(server)
-    sessions.require_none_foreign(switch.old, switch.new)
+    sessions.require_none_foreign(switch.old, switch.new, first=not switch.journal.fact("started"))
 
 
 def _may_clone(switch: Switch) -> bool:
@@ -59,6 +59,8 @@ def save(switch: Switch) -> None:
             f"Another process has the data open, so it cannot be migrated: {', '.join(users)}.",
             "Stop that process first.",
         )
+    if not switch.journal.fact("started"):
+        sessions.require_old_service_gone(switch.new)
     if switch.cycle.migrate:
         sessions.require_none(switch.old, switch.new, patience=5)  # giving up is safe here
     if switch.cycle.kind != "rollback" and not switch.save_point.exists():

@@ -4,7 +4,7 @@ Only the server is asked, so it makes no difference where the body runs or what 
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lychd import stores
 from lychd.body import Body
@@ -18,47 +18,68 @@ PATIENCE = 30.0  # once the service is down, waiting is better than giving up
 _UNNAMING = {"asyncpg", "pg8000"}  # drivers that ignore PGAPPNAME
 
 
+def _is_alike(client: Client, server: Server) -> bool:
+    return client.role == server.address.user
+
+
 def _is_own(client: Client, server: Server, bodies: Sequence[Body]) -> bool:
     names = {name for body in bodies for name in body.codex.phylactery.own_clients}
     if client.application in (bodies[0].client_name, *names):
         return True
     may_be_unnamed = any(_UNNAMING & body.generation.manifest.pins.keys() for body in bodies)
     plain = (APPLICATION, "") if may_be_unnamed else (APPLICATION,)
-    return client.role == server.address.user and client.application in plain
+    return _is_alike(client, server) and client.application in plain
 
 
-def require_none_foreign(*bodies: Body) -> None:
-    """While the body still runs."""
+def require_none_foreign(*bodies: Body, first: bool = False) -> None:
+    """While the body still runs. At the `first` start its role may be the old service's."""
     for server in stores.servers(*bodies).values():
-        deadline = time.monotonic() + PASSING
-        while foreign := [c for c in clients.connected(server) if not _is_own(c, server, bodies)]:
-            if time.monotonic() > deadline:
-                hint = " If it is the body's own, add its name to `own_clients` under [phylactery]."
-                raise _in_use(server, foreign, hint)
-            time.sleep(0.05)
+        for found in _looks(server, PASSING):
+            foreign = [
+                client
+                for client in found
+                if not (_is_own(client, server, bodies) or (first and _is_alike(client, server)))
+            ]
+            if not foreign:
+                break
+        else:
+            hint = " If it is the body's own, add its name to `own_clients` under [phylactery]."
+            raise _in_use(server, foreign, hint)
 
 
 def require_none(*bodies: Body, patience: float = PATIENCE) -> None:
     """Once the body has stopped. Its sessions end with it, so whatever stays is foreign."""
     for server in stores.servers(*bodies).values():
-        deadline = time.monotonic() + patience
-        while left := clients.connected(server):
-            if time.monotonic() > deadline:
-                raise _in_use(server, left)
+        for left in _looks(server, patience):
+            if not left:
+                break
             for client in left:
-                if _is_own(client, server, bodies) and client.role == server.address.user:
+                if _is_own(client, server, bodies) and _is_alike(client, server):
                     clients.interrupt(server, client)
-            time.sleep(0.05)
+        else:
+            raise _in_use(server, left)
 
 
 def require_old_service_gone(body: Body) -> None:
     for server in stores.servers(body).values():
-        if alike := [one for one in clients.connected(server) if one.role == server.address.user]:
+        for found in _looks(server, PASSING):
+            old = [c for c in found if _is_alike(c, server) and c.application != APPLICATION]
+            if not old:
+                break
+        else:
             raise LychdError(
                 f"The old service seems to be running still: {server.address} is in use by "
-                f"{alike[0]}.",
-                "Stop it, then run `lychd up` again. No data was changed.",
+                f"{old[0]}.",
+                "Stop it, then run `lychd up` again.",
             )
+
+
+def _looks(server: Server, seconds: float) -> Iterator[list[Client]]:
+    deadline = time.monotonic() + seconds
+    yield clients.connected(server)
+    while time.monotonic() < deadline:
+        time.sleep(0.05)
+        yield clients.connected(server)
 
 
 def _in_use(server: Server, by: Sequence[Client], more: str = "") -> LychdError:
