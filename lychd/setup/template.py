@@ -13,8 +13,10 @@ _KEYS = {
         ("url", '""', "the repository that updates come from"),
         ("branch", '"main"', "follow this branch, or"),
         ("tags", '"v*"', "the highest release among these tags"),
+        ("signers", '["ssh-ed25519 AAAA..."]', "take only what one of these keys has signed"),
     ],
     "body": [
+        ("itself", "", "the daemon is LychD, and runs this very home"),
         ("run", '"python -m app"', "starts the daemon, in its sources; or a table of several"),
         ("health", '"http://127.0.0.1:8080/health"', "a URL or a command"),
         ("build", '"make assets"', "a further build step, run in the sandbox"),
@@ -30,7 +32,8 @@ _KEYS = {
     "body.env": [("PORT", '"8080"', "plain settings; the sandbox gets them too")],
     "body.secrets": [("API_KEY", '{ file = "/etc/app/key" }', 'or { env = "NAME" }; live only')],
     "phylactery": [
-        ("url", '"sqlite:///app.db"', "the database: relative to data/, or absolute"),
+        ("url", '"sqlite:///app.db"', "the database: sqlite:/// within data/, or postgresql://"),
+        ("password", '{ file = "/etc/app/db-key" }', "PostgreSQL's; never put it in the URL"),
         ("env", '"DATABASE_URL"', "the variable in which the daemon is told that URL"),
         ("migrate", '"alembic upgrade head"', "the default where there is an alembic.ini"),
         ("downgrade", '"alembic downgrade {revision}"', "likewise"),
@@ -38,6 +41,19 @@ _KEYS = {
     ],
     "forge": [("python", '"3.12"', "default: the one in use, while the daemon accepts it")],
     "tomb.files": [('".env"', '"DEBUG=0"', "secret-free stand-ins for the sandbox")],
+    "smith": [("attempts", "3", "rounds of repair in one update; 0 for none")],
+    "smith.model": [
+        ("url", '"http://127.0.0.1:8080/v1"', "a model, for what the rules cannot repair"),
+        ("name", '"my-model"', "as that endpoint calls it"),
+        ("api", '"openai"', 'or "anthropic"'),
+        ("key", '{ env = "MODEL_KEY" }', 'or { file = "PATH" }'),
+    ],
+    "vessel": [
+        ("poll", '"1h"', "how often `lychd serve` looks upstream"),
+        ("min_age", '"3d"', "how long a release must have been out"),
+        ("window", '"02:00-05:00"', "when it may promote"),
+    ],
+    "vessel.notify": [("phone", '{ file = "notify-url" }', "an apprise URL, by reference")],
     "consent": [
         ("preauthorize", '["docs", "tests"]', 'promoted unasked; also "patch", with patch_paths'),
         ("expires", "2030-01-01", "the last day on which that holds"),
@@ -45,14 +61,18 @@ _KEYS = {
     ],
 }
 
+_OFF_UNLESS_GIVEN = {"smith.model"}
+
 
 def render(settings: Settings) -> str:
     """Every common key: as detected, or as a commented example."""
     lines = ["# The Codex: how LychD builds, checks and runs this daemon.", "format = 1"]
     for table, keys in _KEYS.items():
-        lines += ["", f"[{table}]"]
+        lines += ["", f"# [{table}]" if table in _OFF_UNLESS_GIVEN else f"[{table}]"]
         for key, example, meaning in keys:
             value = settings.get(table, {}).get(key)
+            if not (value or example):
+                continue
             if isinstance(value, dict):
                 value = _inline(value)
             line = f"{key} = {tomlkit.item(value).as_string()}" if value else f"# {key} = {example}"

@@ -10,6 +10,7 @@ from lychd.smith.merge.records import Unsure
 from lychd.smith.merge.sides import Side, T
 
 Commute = Callable[[Sequence[T], Sequence[T]], bool]
+_DELETED = "one side deleted or replaced what the other changed"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class _Planner(Generic[T]):
             left = [side.now[old] for side in (mine, yours) if old in side.now]
             if any(item.form != old.form for item in left):
                 if len(left) == 1:
-                    raise Unsure("one side deleted what the other changed")
+                    raise Unsure(_DELETED)
                 self.methods.add("moved code")
             self.crossed |= any(
                 old in side.now and old not in side.in_place for side in (mine, yours)
@@ -87,20 +88,22 @@ class _Planner(Generic[T]):
         for new, cut in ((new_ours, cuts[1]), (new_theirs, cuts[0])):
             # Only a definition is surely not a new version of what stood in its place.
             if cut and not shared and not all(item.unique and item.sort for item in new):
-                raise Unsure("one side deleted what the other changed")
+                raise Unsure(_DELETED)
         return [kept for step in merged if (kept := self._traced(step))]
 
     def _interleave(self, ours: list[T], theirs: list[T], replacing: bool) -> list[Kept[T]]:
         """Both sides' new items, with those that they share once."""
         pairs = align(ours, theirs, guess=False)
         between = {edit.end: edit for edit in gaps(pairs, len(ours), len(theirs))}
+        only_ours = [item for edit in between.values() for item in ours[edit.start : edit.end]]
+        only_theirs = [item for edit in between.values() for item in theirs[edit.first : edit.last]]
+        if only_ours and only_theirs and (replacing or not self.commute(only_ours, only_theirs)):
+            did = "changed the same code" if replacing else "added code at the same place"
+            raise Unsure(f"both sides {did}")
         steps: list[Kept[T]] = []
         for i, j in [*pairs, (len(ours), len(theirs))]:
             if edit := between.get(i):
                 left, right = ours[edit.start : i], theirs[edit.first : j]
-                if left and right and (replacing or not self.commute(left, right)):
-                    did = "changed the same code" if replacing else "added code at the same place"
-                    raise Unsure(f"both sides {did}")
                 if left and right:
                     self.methods.add("both additions")
                 elif pairs and not self.commute(left, right):
