@@ -1,12 +1,13 @@
 """What only a body on PostgreSQL needs. The promises about data are tested on it as well."""
 
 import subprocess
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
-from clusters import DRIVER, PASSWORD, site_on
-from sites import ADD_COLOUR, at_boot, change, commit, git
+from clusters import DATABASES, DRIVER, PASSWORD, site_on
+from sites import ADD_COLOUR, at_boot, change, commit, eventually, git
 
 pytestmark = pytest.mark.slow
 
@@ -136,6 +137,31 @@ def test_what_the_host_or_the_role_lacks_is_reported_while_the_body_serves(site)
     assert "does not own" in site.lychd("approve", code=5)["record"]["reason"]
 
     assert site.get(SAME_PROCESS) == mark
+
+
+@pytest.mark.parametrize("site", DATABASES[1:], indirect=True)
+def test_what_another_client_wrote_after_a_crash_is_kept_and_reported(site):
+    site.start().post("apple")
+    only_live = "SELECT pg_sleep(600) FROM items WHERE name = 'slow'"
+    site.release({"migrations/2.sql": ADD_COLOUR.replace("\n", f"; {only_live}\n", 1)})
+    site.candidate()
+    site.post("slow")
+    approving = site.launch("approve")
+    sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    (first,) = eventually(lambda: site.cluster.sql(sleeping))
+    approving.kill()
+    site.close()
+    approving.wait()
+    site.sql("INSERT INTO items (name) VALUES ('by cron')")
+
+    resuming = site.launch("up")  # the server still runs the dead migration's statement
+    ((second,),) = eventually(lambda: set(site.cluster.sql(sleeping)) - {first})
+    site.cluster.sql(f"SELECT pg_cancel_backend({second})")
+
+    assert (resuming.wait(), site.columns()) == (0, ["id", "name"])
+    assert site.get()["items"] == ["apple", "slow"]
+    (folder,) = site.lychd("show")["displaced"]
+    assert ("by cron",) in site.saved_sql("SELECT name FROM items", Path(folder))
 
 
 def test_a_rehearsal_that_never_connects_is_not_a_check(site):

@@ -1,5 +1,6 @@
 """Snapshots of SQLite files."""
 
+import json
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from lychd_base.errors import LychdError
 from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.survey import schema_changes, survey
+from sites import change
 
 # Commits to the write-ahead log and dies, so that the log is left behind.
 CRASH = """
@@ -51,6 +53,21 @@ def test_a_damaged_snapshot_replaces_nothing(tmp_path):
     with pytest.raises(LychdError, match="damaged"):
         snapshot.restore(stores)
     assert rows(stores["db"]) == ["mine"]
+
+
+def test_what_the_first_release_recorded_still_holds(tmp_path):
+    manifest = {
+        "format": 1,
+        "copies": {"state": "stores/0-state"},
+        "checksums": "38ac2157cf6b647ede766a0a",
+    }
+    change(tmp_path / "saved", {"manifest.json": json.dumps(manifest), "stores/0-state": "old"})
+    Snapshot(tmp_path / "saved").restore({"state": tmp_path / "state"})
+    assert (tmp_path / "state").read_text() == "old"
+
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+    assert survey({"db": tmp_path / "a.db"}).fingerprint == "d8962fdd3c72c10dd4e3f4af"
 
 
 def test_a_rebuilt_table_equals_its_original_and_a_changed_one_does_not(tmp_path):

@@ -1,12 +1,14 @@
 """The steps of a switch that touch the data, each with its undo."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from lychd import persist, stores
 from lychd.reactor import handover, live, processes, sessions, way_back
 from lychd.reactor.work import Switch
 from lychd.records import WAYS_BACK, Cycle
 from lychd_base.errors import LychdError, Unfit
+from lychd_snapshots.description import Unreadable
 from lychd_snapshots.postgres import clones, dumps
 from lychd_snapshots.snapshot import Snapshot, require_space
 from lychd_snapshots.survey import rewritten, survey
@@ -112,15 +114,29 @@ def unmigrate(switch: Switch) -> None:
 
 def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
     if not snapshot.exists():
-        sessions.require_none(switch.old, switch.new)
+        report |= sessions.require_none(switch.old, switch.new)
         snapshot.take(switch.stores, salvage=True, clone=_may_clone(switch))
+        switch.has_kept = True
     if report:
         switch.note_displaced(snapshot)
 
 
 def _restore(switch: Switch, snapshot: Snapshot) -> None:
-    sessions.require_none(switch.old, switch.new)
+    visited = sessions.require_none(switch.old, switch.new)
+    # A server stays open to others while the body is down, which after a crash can be for long.
+    if (visited or not switch.has_kept) and _servers_differ(switch, snapshot):
+        spares = (switch.home.displaced(switch.cycle.id, f"-resumed-{n}") for n in count(1))
+        _keep(switch, next(spare for spare in spares if not spare.exists()), report=True)
+    switch.has_kept = True
     snapshot.restore(stores.behind(switch.home, snapshot) | switch.servers)
+
+
+def _servers_differ(switch: Switch, snapshot: Snapshot) -> bool:
+    saved = {name: copy for name, copy in snapshot.stores.items() if name in switch.servers}
+    try:
+        return survey(saved) != survey({name: switch.servers[name] for name in saved})
+    except Unreadable:
+        return True
 
 
 def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool) -> None:

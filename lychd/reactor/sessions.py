@@ -47,17 +47,24 @@ def require_none_foreign(*bodies: Body, first: bool = False) -> None:
             raise _in_use(server, foreign, hint)
 
 
-def require_none(*bodies: Body, patience: float = PATIENCE) -> None:
-    """Once the body has stopped. Its sessions end with it, so whatever stays is foreign."""
+def require_none(*bodies: Body, patience: float = PATIENCE) -> bool:
+    """Once the body has stopped. Its sessions end with it, so whatever stays is foreign.
+
+    Returns whether a foreign one was there, and may have written before it left.
+    """
+    visited = False
     for server in stores.servers(*bodies).values():
         for left in _looks(server, patience):
             if not left:
                 break
             for client in left:
-                if _is_own(client, server, bodies) and _is_alike(client, server):
+                if not _is_own(client, server, bodies):
+                    visited = True
+                elif _is_alike(client, server):
                     clients.interrupt(server, client)
         else:
             raise _in_use(server, left)
+    return visited
 
 
 def require_old_service_gone(body: Body) -> None:

@@ -23,6 +23,7 @@ class Switch:
     cycle: Cycle
     stopped_at: float | None = None
     may_clone: bool | None = None  # once it has been tried
+    has_kept: bool = False  # this Reactor, not one before it, copied the data before going back
 
     def save(self) -> None:
         self.journal.save(self.cycle)
@@ -59,7 +60,7 @@ class Switch:
         if str(snapshot.folder) not in self.cycle.displaced:
             self.cycle.displaced.append(str(snapshot.folder))
             self.cycle.notes += [
-                f"{store}, as it was before going back, is kept on its server as {clone}."
+                f"{store}, as it was before it was replaced, is kept on its server as {clone}."
                 for store, clone in snapshot.clones.items()
             ]
             self.save()
