@@ -23,10 +23,16 @@ def test_the_tomb_has_a_server_of_its_own():
     with pytest.raises(OSError):
         socket.create_connection(("127.0.0.1", {port}), 5)
     with psycopg.connect(os.environ["DATABASE_URL"], user="lychd_tomb") as superuser:
+        assert not superuser.execute("SELECT * FROM pg_user_mappings").fetchall()
         superuser.execute("CREATE TEMPORARY TABLE seen (line text)")
         look = "hostname; ls {folder} {password}; env | grep PGPASS; true"
         superuser.execute(f"COPY seen FROM PROGRAM '{{look}}'")
         assert superuser.execute("SELECT line FROM seen").fetchall() == [("tomb",)]
+"""
+FOREIGN_SERVER = """
+    CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER other FOREIGN DATA WRAPPER nothing;
+    GRANT USAGE ON FOREIGN SERVER other TO keeper;
+    CREATE USER MAPPING FOR keeper SERVER other OPTIONS (password 'of the other server')
 """
 ENV_PY = """import os
 from alembic import context
@@ -68,6 +74,7 @@ def site(request, tmp_path):
 def test_the_tomb_reaches_only_a_copy_and_the_password_is_written_nowhere(site):
     cluster = site.cluster
     site.start().post("apple")
+    cluster.sql(FOREIGN_SERVER, "shop")
     places = {"folder": cluster.folder, "port": cluster.port, "password": site.root / "password"}
     looks = LOOKS_AROUND.format(**places)
     look = "import test_tomb; test_tomb.test_the_tomb_has_a_server_of_its_own()"

@@ -10,7 +10,7 @@ import pytest
 from clusters import PASSWORD, Cluster
 from lychd_base.errors import LychdError
 from lychd_snapshots.description import Unreadable
-from lychd_snapshots.postgres import clones, dumps, programs, properties
+from lychd_snapshots.postgres import clones, dumps, likeness, programs, properties
 from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.survey import rewritten, schema_changes, survey
 
@@ -158,6 +158,31 @@ def test_a_restore_brings_back_everything_and_keeps_what_surrounds_it(shop, clon
     assert survey(shop.snapshot.stores).fingerprint == before.fingerprint
     shop.snapshot.drop(shop.stores)
     assert shop.cluster.databases() == [NAME]
+
+
+def test_a_role_that_owns_only_its_tables_restores_a_dump_in_place(shop):
+    shop.cluster.sql(f"ALTER {shop.it} OWNER TO admin; GRANT CREATE ON {shop.it} TO keeper")
+    shop.cluster.sql("GRANT ALL ON SCHEMA public TO keeper; CREATE SCHEMA theirs", NAME)
+    before = shop.survey()
+    shop.snapshot.take(shop.stores)
+    shop.sql(MIGRATION)
+
+    shop.snapshot.restore(shop.stores)
+
+    assert shop.survey() == before
+
+
+def test_a_likeness_does_without_a_locale_that_this_host_lacks(shop):
+    shop.cluster.sql(f"ALTER {shop.it} SET search_path = 'Back office', public")
+    shop.cluster.sql(f"ALTER {shop.it} SET app.key = 'hunter2'")
+    like = likeness.read(shop.server).model_copy(update={"collate": "xx_XX.ISO-8859-1"})
+
+    with shop.cluster.connect() as session:
+        likeness.imitate(session, like, "twin", "copy")
+
+    query = "SELECT current_setting('search_path'), current_setting('server_encoding')"
+    assert shop.cluster.sql(query, "copy") == [('"Back office", public', "LATIN1")]
+    assert "hunter2" not in like.model_dump_json()
 
 
 def test_a_clone_is_closed_to_other_roles_and_no_file_has_the_password(shop):

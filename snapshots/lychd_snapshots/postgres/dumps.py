@@ -19,8 +19,11 @@ _OPTIONS = (
 _BEGINNING = f"""SET client_encoding = utf8; SET statement_timeout = 0; SET search_path = '';
     SET lock_timeout = '{LOCK_PATIENCE}s'; SET synchronous_commit = on;
     SET client_min_messages = error; BEGIN READ WRITE"""
-# What an administrator sets up around a daemon's tables, and a restore leaves where it is.
-_SURROUNDINGS = ("SCHEMA ", "ACL ", "DEFAULT ACL ", "COMMENT ", "EXTENSION ")
+# What an administrator sets up around a daemon's tables, and a restore leaves where it is. Data
+# without an entry for its table is an extension's, such as PostGIS's spatial_ref_sys.
+_SURROUNDINGS = (
+    "SCHEMA ", "ACL ", "DEFAULT ACL ", "COMMENT ", "EXTENSION ", "TABLE DATA ", "SEQUENCE SET ",
+)  # fmt: skip
 _FOREIGN_EXTENSIONS = """SELECT extname, extnamespace FROM pg_extension
     WHERE oid < 16384 OR NOT pg_has_role(extowner, 'USAGE')"""
 _STAYING_SCHEMAS = f"""SELECT nspname FROM pg_namespace WHERE nspname = 'public'
