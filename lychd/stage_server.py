@@ -74,8 +74,9 @@ class StageServer:
         try:
             server.run(self._programs / "pg_restore", *options, saved.dump)
         except LychdError as error:
+            said = error.message.replace(str(server.address), "the copy")
             raise LychdError(
-                f"The copy of {self._live} could not be loaded in the Tomb. {error.message}",
+                f"The copy of {self._live} could not be loaded in the Tomb. {said}",
                 "This host's PostgreSQL needs the same extensions as the live server.",
             ) from None
 

@@ -2,20 +2,21 @@
 
 from pydantic import BaseModel
 
-from lychd_snapshots.postgres.server import Server, Session, literal, quoted, value
+from lychd_snapshots.postgres.server import Server, Session, literal, quoted
 
 # Other settings stay behind, since daemons keep keys in them.
 _SETTINGS = ["search_path", "TimeZone", "DateStyle", "IntervalStyle", "default_text_search_config"]
-_POWERS = """SELECT concat_ws(' ', CASE WHEN rolsuper THEN 'SUPERUSER' END,
+_POWERS = """SELECT rolname, concat_ws(' ', CASE WHEN rolsuper THEN 'SUPERUSER' END,
     CASE WHEN rolcreatedb THEN 'CREATEDB' END, CASE WHEN rolcreaterole THEN 'CREATEROLE' END,
-    CASE WHEN rolbypassrls THEN 'BYPASSRLS' END) FROM pg_roles WHERE rolname = session_user"""
+    CASE WHEN rolbypassrls THEN 'BYPASSRLS' END) FROM pg_roles"""
+_MEMBERSHIPS = """SELECT rolname FROM pg_roles
+    WHERE pg_has_role(oid, 'MEMBER') AND rolname NOT IN (session_user, 'pg_database_owner')"""
 
 
 class Likeness(BaseModel, defer_build=True):
     version: int | None = None
     owner: str
-    powers: str = "SUPERUSER"  # of the role that connects
-    roles: list[str] = []
+    roles: dict[str, str] = {}  # with their powers; some objects need a superuser for an owner
     member_of: list[str] = []
     may_create_schemas: bool = True
     encoding: str = "UTF8"
@@ -33,17 +34,13 @@ def read(server: Server) -> Likeness:
             " has_database_privilege(oid, 'CREATE'), to_json(d)"
             " FROM pg_database d WHERE datname = current_database()"
         )
-        roles = dict(session.execute("SELECT rolname, pg_has_role(oid, 'MEMBER') FROM pg_roles"))
-        roles.pop(server.address.user)
-        roles.pop("pg_database_owner", None)
         query = "SELECT name, reset_val FROM pg_settings WHERE name = ANY (%s)"
         is_icu = row.get("datlocprovider") == "i"
         return Likeness(
             version=version,
             owner=owner,
-            powers=value(session, _POWERS),
-            roles=[*roles],
-            member_of=[name for name, is_member in roles.items() if is_member],
+            roles=dict(session.execute(_POWERS)),
+            member_of=[name for (name,) in session.execute(_MEMBERSHIPS)],
             may_create_schemas=may_create,
             encoding=encoding,
             collate=row["datcollate"],
@@ -57,10 +54,10 @@ def imitate(session: Session, like: Likeness, user: str, database: str) -> None:
     """Make the roles and the empty database, as a superuser of a throw-away server."""
     import psycopg
 
-    session.execute(f"CREATE ROLE {quoted(user)} LOGIN {like.powers}")
+    session.execute(f"CREATE ROLE {quoted(user)} LOGIN {like.roles.get(user, 'SUPERUSER')}")
     present = {name for (name,) in session.execute("SELECT rolname FROM pg_roles")}
-    for role in set(like.roles) - present:
-        session.execute(f"CREATE ROLE {quoted(role)}")
+    for role in like.roles.keys() - present:
+        session.execute(f"CREATE ROLE {quoted(role)} {like.roles[role]}")
     for role in like.member_of:
         session.execute(f"GRANT {quoted(role)} TO {quoted(user)}")
     it = f"DATABASE {quoted(database)}"
