@@ -6,4 +6,8 @@ from lychd_tomb.job import Ended, Job
 
 
 def run(codex: Codex, job: Job) -> Ended:
-    return bubblewrap.run(job)
+    if codex.tomb.backend == "bubblewrap":
+        return bubblewrap.run(job)
+    from lychd_tomb import container  # slow to import
+
+    return container.run(job, codex.tomb.engine)

@@ -5,7 +5,9 @@ import socket
 
 import pytest
 
+from engines import podman  # noqa: F401
 from indexes import Index
+from lychd_base import tools
 from sites import SECRET, at_boot, change, commit
 
 # Leaves a mark where it runs unconfined, and raises if it can reach anything that it should not.
@@ -30,6 +32,32 @@ DOCS = {"preauthorize": ["docs"]}
 SETUP = "import setuptools\nsetuptools.setup(name='{}', version='1', py_modules={})\n"
 
 
+@pytest.fixture(params=["bubblewrap", pytest.param("container", marks=pytest.mark.slow)])
+def tomb(request, site):
+    """The Codex's table for each back end."""
+    if request.param == "bubblewrap":
+        yield {}
+        return
+    engine = request.getfixturevalue("podman")
+    # This bubblewrap runs the live body, and refuses any job, so that none can fall back to it.
+    refusing = f'#!/bin/sh\ncase "$*" in *--unshare-net*) exit 1; esac\nexec {tools.bwrap()} "$@"'
+    put_first_on_path(site, "bwrap", refusing)
+    yield {"backend": "container", "engine": engine.socket}
+    assert not engine.containers()
+
+
+@pytest.fixture
+def shop(site, tomb):
+    site.start(tomb=tomb).post("apple")
+    return site
+
+
+def put_first_on_path(site, name, script):
+    change(site.root, {f"bin/{name}": script})
+    (site.root / "bin" / name).chmod(0o755)
+    site.env["PATH"] = f"{site.root / 'bin'}:{os.environ['PATH']}"
+
+
 @pytest.fixture
 def probe(site):
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -45,11 +73,11 @@ def probe(site):
     assert not (site.root / "escaped").exists()
 
 
-def test_tests_builds_migrations_and_boots_are_all_confined(site, probe):
+def test_tests_builds_migrations_and_boots_are_all_confined(site, tomb, probe):
     secrets = {"KEY": {"file": str(site.root / "key")}, "PASSWORD": {"env": "SHOP_PASSWORD"}}
     site.start(
         body={"secrets": secrets, "build": "test ! -e probe.py || python probe.py"},
-        tomb={"files": {".env": "TOKEN=dummy"}},
+        tomb=tomb | {"files": {".env": "TOKEN=dummy"}},
     )
     assert site.get("[os.environ['KEY'], os.environ['PASSWORD']]") == [SECRET, SECRET]
     site.release(
@@ -67,7 +95,7 @@ def test_tests_builds_migrations_and_boots_are_all_confined(site, probe):
     assert record["rehearsal"]["booted"] and not record["rehearsal"]["not_checked"]
 
 
-def test_a_dependency_is_built_and_imported_only_in_the_tomb(site, probe):
+def test_a_dependency_is_built_and_imported_only_in_the_tomb(site, tomb, probe):
     with Index(site.root / "index") as index:
         index.wheel("pytest", "1", {"pytest.py": ""})
         key, escaped = str(site.root / "key"), str(site.root / "escaped")
@@ -77,7 +105,8 @@ def test_a_dependency_is_built_and_imported_only_in_the_tomb(site, probe):
         index.source("sourced", "2", {"sourced.py": "VERSION = 2"}, on_build=probe)
         commit(site.upstream, "Depend", {"requirements.txt": "sourced\nhooked\n"})
 
-        site.lychd("init", site.upstream, "--codex", site.codex(forge={"indexes": [index.url]}))
+        codex = site.codex(forge={"indexes": [index.url]}, tomb=tomb)
+        site.lychd("init", site.upstream, "--codex", codex)
 
     assert not (site.root / "escaped").exists()
     lock = (site.home / "crypt/current/requirements.lock").read_text()
@@ -90,10 +119,12 @@ def test_a_test_cannot_change_what_gets_promoted(shop):
 
     shop.promote()
 
+    assert shop.get() == {"version": "2", "greeting": "hello", "items": ["apple"]}
     assert "SystemExit" not in (shop.home / "crypt/current/src/shop.py").read_text()
 
 
-def test_a_link_that_leads_out_of_the_sources_is_refused(shop):
+def test_a_link_that_leads_out_of_the_sources_is_refused(site):
+    shop = site.start()
     (shop.upstream / "requirements.txt").symlink_to(shop.data / ".env")
     shop.release()
 
@@ -103,7 +134,8 @@ def test_a_link_that_leads_out_of_the_sources_is_refused(shop):
     assert SECRET not in str(record)
 
 
-def test_the_hooks_and_settings_of_local_are_ignored(shop):
+def test_the_hooks_and_settings_of_local_are_ignored(site):
+    shop = site.start()
     script, ran = shop.root / "hook", shop.root / "ran"
     script.write_text(f"#!/bin/sh\ntouch {ran}\n")
     script.chmod(0o755)
@@ -123,20 +155,23 @@ def test_the_hooks_and_settings_of_local_are_ignored(shop):
     assert not ran.exists()
 
 
-def test_no_sandbox_no_run(shop):
-    fake = shop.root / "bin/bwrap"
-    change(shop.root, {"bin/bwrap": "#!/bin/sh\necho bubblewrap 9.9\n[ $1 = --version ]\n"})
-    fake.chmod(0o755)
-    shop.env["PATH"] = f"{fake.parent}:{os.environ['PATH']}"
+def test_no_sandbox_no_run(shop, tomb):
+    if tomb:
+        shop.env["PATH"] = os.environ["PATH"]  # a bubblewrap that works is no way out
+        shop.configure("tomb", engine=str(shop.root / "no.sock"))
+    else:
+        put_first_on_path(shop, "bwrap", "#!/bin/sh\necho bubblewrap 9.9\n[ $1 = --version ]\n")
     shop.release({"conftest.py": f"open({str(shop.root / 'ran')!r}, 'w')"})
 
     assert "The Tomb (sandbox) could not start" in shop.text("evolve", code=1)
     assert not (shop.root / "ran").exists()
 
 
-def test_what_the_rehearsal_could_not_see_is_reported_as_not_checked(site):
+def test_what_the_rehearsal_could_not_see_is_reported_as_not_checked(site, tomb):
     commit(site.upstream, "Need the settings", {"shop.py": ("def serve():\n", NEEDS_SETTINGS)})
-    site.start(phylactery={"migrate": None}, body={"run": "python shop.py"}, consent=DOCS)
+    site.start(
+        phylactery={"migrate": None}, body={"run": "python shop.py"}, consent=DOCS, tomb=tomb
+    )
     commit(site.upstream, "Reword", {"README.md": "New."})
 
     assert site.candidate()["needs_consent"] == [
@@ -155,8 +190,8 @@ def test_a_test_that_never_ends_is_cut_off(shop):
     assert "The Tomb cut this off after 8 s" in trace
 
 
-def test_a_secret_within_a_state_folder_is_not_copied_with_it(site):
-    site.start(body={"persist": [".env", "state/key"]}, phylactery={"also": ["state"]})
+def test_a_secret_within_a_state_folder_is_not_copied_with_it(site, tomb):
+    site.start(body={"persist": [".env", "state/key"]}, phylactery={"also": ["state"]}, tomb=tomb)
     change(site.data, {"state/key": SECRET, "state/plain": "data"})
     read = "assert [open(f'state/{name}').read() for name in ('key', 'plain')] == ['', 'data']"
     site.release({"shop.py": at_boot(read)})

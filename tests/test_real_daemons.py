@@ -12,6 +12,7 @@ from uv import find_uv_bin
 
 from lychd.forge import python, source_releases
 from lychd_base import files
+from lychd_tomb import bubblewrap
 from sites import change, commit, eventually, git, repository
 
 pytestmark = pytest.mark.slow
@@ -22,7 +23,8 @@ def publish(site, name, version):
     scratch = site.root / f"{name}-{version}"
     scratch.mkdir()
     archive = source_releases.download([], name, version, scratch)
-    release = source_releases.unpack(python.inspect(Path(sys.executable)), archive, scratch / "x")
+    own = python.inspect(Path(sys.executable))
+    release = source_releases.unpack(bubblewrap.run, own, archive, scratch / "x")
     for path in site.upstream.iterdir():
         if path.name != ".git":
             files.remove(path)

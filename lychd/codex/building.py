@@ -1,18 +1,33 @@
 """The tables of the Forge and the Tomb."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from lychd.codex.values import Seconds, Table, Text, Url, Variables, place
+from lychd.codex.values import Inside, Seconds, Table, Text, Url, Variables, matching, place
+
+Socket = Annotated[
+    Text,
+    AfterValidator(lambda text: text.removeprefix("unix://")),
+    matching(r"/[^?#;\n]+", "the absolute path of podman's or Docker's socket on this host"),
+]
+Image = Annotated[
+    Text, matching(r"(?a)[a-z0-9][\w./:@-]*", "the name of an image, such as python:3.12-slim")
+]
 
 
 class Forge(Table):
     python: Text | None = None
     indexes: list[Url] = []
+    container: bool = False  # whether the body runs in one, and so needs images
+    base: Image | None = None
+    containerfile: Literal[""] | Inside | None = None
+    engine: Socket | None = None
 
 
 class Tomb(Table):
+    backend: Literal["bubblewrap", "container"] = "bubblewrap"
+    engine: Socket | None = None
     timeout: Seconds = 1800
     env: Variables = {}
     files: dict[Annotated[Text, AfterValidator(place)], str] = {}

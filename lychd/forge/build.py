@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from email.parser import BytesHeaderParser
+from functools import partial
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from lychd import persist
+from lychd import persist, sandbox
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.forge import locks, python
@@ -25,7 +26,7 @@ from lychd_base import files
 from lychd_base.errors import Unfit
 from lychd_crypt.generation import Manifest, Source
 from lychd_crypt.upstream import version_of
-from lychd_tomb import bubblewrap, returns
+from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import INSIDE, Job, Mount, visible
 
@@ -81,7 +82,8 @@ def packages_for(
     stated = [specifier for folder in folders for specifier in Project(folder).requires_python]
     chosen = python.choose([*accepted, *stated], settings.forge.python, familiar, hint)
     indexes = settings.forge.indexes or default_indexes()
-    return Packages(body.home, chosen, indexes, settings.tomb.timeout, private_paths(body))
+    in_tomb = partial(sandbox.run, settings)
+    return Packages(body.home, chosen, indexes, in_tomb, settings.tomb.timeout, private_paths(body))
 
 
 def _build(
@@ -213,7 +215,7 @@ def _run_build_step(body: Body, chosen: python.Python, packages: Packages) -> No
         Mount(generation.src, generation.src, True),
     ]
     variables = body.variables(generation.env) | body.codex.tomb.env
-    ended = bubblewrap.run(Job(
+    ended = packages.in_tomb(Job(
         chosen.executable, chosen.prefix, shell(command), generation.src, packages.timeout,
         mounts, variables, hidden=packages.hidden,
     ))  # fmt: skip

@@ -19,8 +19,8 @@ from lychd_base import cache, files
 from lychd_base.errors import LychdError, Unfit
 from lychd_base.programs import Result, run
 from lychd_crypt.upstream import shown
-from lychd_tomb import bubblewrap, returns
-from lychd_tomb.job import OUTBOX, PROGRAMS, Job, Mount, program, visible
+from lychd_tomb import returns
+from lychd_tomb.job import OUTBOX, PROGRAMS, Job, Mount, Runner, program, visible
 
 # uv has to consider source releases, or it would settle for an older version that has wheels, but
 # it must not build one here. So its Python ends at once, unless it is asked to describe itself.
@@ -43,6 +43,7 @@ class Packages:
     home: Home
     python: Python
     indexes: Sequence[str]
+    in_tomb: Runner
     timeout: float
     hidden: Sequence[Path] = ()
     hashes: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -163,7 +164,7 @@ class Packages:
                 raise Unfit(
                     f"The source release of {name} {version} is not the one that is locked."
                 )
-            root = source_releases.unpack(self.python, archive, scratch / "source")
+            root = source_releases.unpack(self.in_tomb, self.python, archive, scratch / "source")
             wheel = self.build(Project(root), root, scratch / "out", editable=False)
             if _pin_of(wheel) != pin:
                 raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
@@ -191,7 +192,7 @@ class Packages:
                 "out": str(OUTBOX),
             }
             task["path"] = project.get("build-system.backend-path", [])
-            ended = bubblewrap.run(Job(
+            ended = self.in_tomb(Job(
                 self.python.executable, self.python.prefix,
                 [env / "bin/python", "-I", *program("backend"), json.dumps(task)],
                 project.root, self.timeout,

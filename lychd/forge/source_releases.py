@@ -9,8 +9,8 @@ from packaging.version import InvalidVersion, Version
 from lychd.forge.python import Python
 from lychd_base.errors import LychdError, Unfit
 from lychd_crypt.upstream import shown
-from lychd_tomb import bubblewrap, returns
-from lychd_tomb.job import OUTBOX, Job, Mount, visible
+from lychd_tomb import returns
+from lychd_tomb.job import OUTBOX, Job, Mount, Runner, visible
 
 
 def download(indexes: Sequence[str], name: str, version: str, folder: Path) -> Path:
@@ -39,13 +39,13 @@ def _is(found: str | None, wanted: str) -> bool:
     return False
 
 
-def unpack(python: Python, archive: Path, folder: Path) -> Path:
+def unpack(in_tomb: Runner, python: Python, archive: Path, folder: Path) -> Path:
     """Unpack in the Tomb, where no entry can reach outside. Returns the project's own folder."""
     folder.mkdir()
     module = "zipfile" if archive.suffix == ".zip" else "tarfile"
     argv: list[str | Path] = [python.executable, "-I", "-S", "-m", module, "-e", archive, OUTBOX]
     mounts = [*visible(archive), Mount(folder, OUTBOX, True)]
-    ended = bubblewrap.run(Job(python.executable, python.prefix, argv, OUTBOX, 600, mounts))
+    ended = in_tomb(Job(python.executable, python.prefix, argv, OUTBOX, 600, mounts))
     if ended.code:
         raise Unfit(f"{archive.name} cannot be unpacked.", trace=ended.output)
     returns.take_back(folder)

@@ -1,6 +1,6 @@
 """What to run in the Tomb, and all that it may see; the same for every back end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,3 +45,6 @@ class Job:
 class Ended:
     code: int
     output: str  # the end of stdout and stderr together; untrusted
+
+
+Runner = Callable[[Job], Ended]  # a back end
