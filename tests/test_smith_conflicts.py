@@ -34,7 +34,10 @@ def test_each_conflict_is_resolved_in_its_own_commit_and_shown_before_consent(sh
 
     review = shop.text("evolve", code=3)
 
-    assert "kept: Use csv (repaired in shop.py)" in review and "the Smith repaired it" in review
+    assert (
+        "Use csv (repaired in shop.py)\n  new: Explain\n" in review
+        and "the Smith repaired it" in review
+    )
     assert "DROPPED from local: from pathlib import Path, PurePath" in review
     assert "DROPPED from upstream: from pathlib import Path, PosixPath" in review
     assert "import html" not in (shop.local / "shop.py").read_text()
@@ -102,6 +105,16 @@ def test_upstreams_edit_follows_a_file_that_local_moved_and_a_deletion_is_left_t
 
 
 @pytest.mark.slow
+def test_a_local_edit_does_not_follow_a_copy(site):
+    commit(site.upstream, "Add rules", {"rules.py": RULES})
+    shop = site.start()
+    commit(shop.local, "Mine", {"rules.py": ("LAST = 1", "LAST = 3")})
+    shop.release({"rules.py": ("LAST = 1", "LAST = 2"), "copy.py": RULES})
+
+    assert not shop.rejection()["repairs"]
+
+
+@pytest.mark.slow
 def test_the_rules_go_on_after_a_fix_by_hand_which_is_then_remembered(shop):
     commit(shop.local, "Say howdy", {"shop.py": HOWDY})
     commit(shop.local, "Use csv", {"shop.py": ("import json\n", "import csv\nimport json\n")})
@@ -122,7 +135,7 @@ def test_the_rules_go_on_after_a_fix_by_hand_which_is_then_remembered(shop):
     assert '+GREETING = "hi and howdy"' in shop.lychd("show")["diff"]
 
     shop.lychd("deny")
-    shop.release()
+    shop.release({"shop.py": ('"hi"', '"hey"')})  # which makes it another conflict
     assert "conflicts with upstream" in shop.rejection()["reason"]
 
 
