@@ -9,6 +9,8 @@ from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_crypt.settling import Move, settle
 
+UNBUILT = "it was preauthorized, but the build of its image did not finish"
+
 
 def promote(vessel: Vessel, cycle: Cycle, consent: str) -> Cycle:
     rehearsal = cycle.rehearsal
@@ -25,6 +27,8 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
             "The Codex does not say how to run the body.",
             f"Set `run` under [body] in {vessel.home.codex_file}.",
         )
+    if body.codex.forge.container:
+        _image(vessel, cycle, body)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
     cycle.state, cycle.consent, cycle.step = "switching", consent, ""
@@ -35,6 +39,33 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
         )
         client.post(journal, Intent(kind="INTENT_RESTART_VESSEL", cycle=cycle.id))
     return see_through(vessel, cycle, must_settle=False)
+
+
+def _image(vessel: Vessel, cycle: Cycle, body: Body) -> None:
+    """The `image` step. Consent is given, and not yet recorded: a candidate goes on waiting if
+    this fails or is killed, and a first start or a rollback has not begun."""
+    from lychd.forge import image  # slow to import
+
+    journal, is_update = vessel.journal, cycle.kind == "update"
+
+    def tell(text: str) -> None:
+        journal.log(cycle.id if is_update else None, "image", text)
+        vessel.progress(text)
+
+    if is_update and not cycle.needs_consent:  # or it would be left waiting for no reason
+        journal.save(cycle.model_copy(update={"needs_consent": [UNBUILT]}))
+    try:
+        cycle.notes += image.ensure(body, handover.stores(vessel.home, journal, body.codex), tell)
+    except LychdError as error:
+        journal.log(cycle.id if is_update else None, "image", error.message)
+        again = {
+            "update": f"Cycle {cycle.id} still waits: `lychd approve` tries again, `lychd deny` "
+            "drops it, and after a change to the Codex or the code, run `lychd evolve`.",
+            "rollback": "Then run `lychd rollback` again.",
+            "start": "Then run `lychd up` again.",
+        }[cycle.kind]
+        error.hint = f"{error.hint}\nNothing was stopped or changed. {again}".strip()
+        raise
 
 
 def see_through(vessel: Vessel, cycle: Cycle, *, must_settle: bool) -> Cycle:

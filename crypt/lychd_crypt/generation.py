@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 from dataclasses import dataclass
 from functools import cached_property
@@ -100,6 +101,24 @@ class Generation:
         }
         was_link = {name: found.startswith("link:") for name, found in self._seal.items()}
         return [name for name in is_link if was_link.get(name) != is_link[name]]
+
+    def copy_as_sealed(self, folder: Path) -> list[str]:
+        """Copy the sealed sources and extensions alone. Returns those that have changed since."""
+        sealed = {self.folder / name for name in self._seal}
+
+        def unsealed(parent: str, names: list[str]) -> list[str]:
+            paths = (Path(parent, name) for name in names)
+            return [
+                path.name
+                for path in paths
+                if path.name == "__pycache__"
+                or (path not in sealed and (path.is_symlink() or not path.is_dir()))
+            ]
+
+        for root in (self.src, self.extensions):
+            shutil.copytree(root, folder / root.name, symlinks=True, ignore=unsealed)
+        copied = Generation(folder)._digests()
+        return [name for name, digest in self._seal.items() if copied.get(name) != digest]
 
     @cached_property
     def _seal(self) -> dict[str, str]:

@@ -230,11 +230,14 @@ class Packages:
             self._underway.discard(name)
 
     def compile(self, folders: Sequence[Path], *, shared: bool) -> None:
-        """`shared` bytecode is hard-linked, which is safe only where nothing can write."""
-        store = cache.once("bytecode", Path.mkdir)
-        how = "link" if shared and store.stat().st_dev == folders[0].stat().st_dev else "copy"
-        argv: list[str | Path] = [self.python.executable, "-I", "-S", PROGRAMS / "bytecode.py"]
-        run([*argv, store, how, *folders], env={})
+        compile_bytecode(self.python.executable, folders, shared=shared)
+
+
+def compile_bytecode(python: Path, folders: Sequence[Path], *, shared: bool) -> None:
+    """`shared` bytecode is hard-linked, which is safe only where nothing can write."""
+    store = cache.once("bytecode", Path.mkdir)
+    how = "link" if shared and store.stat().st_dev == folders[0].stat().st_dev else "copy"
+    run([python, "-I", "-S", PROGRAMS / "bytecode.py", store, how, *folders], env={})
 
 
 def default_indexes() -> list[str]:

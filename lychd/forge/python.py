@@ -17,7 +17,7 @@ from lychd_base.errors import LychdError, Unfit
 from lychd_base.programs import NETWORK, Result, inherited, run
 
 OLDEST = ">=3.8"  # for the programs that run inside the Tomb
-_ASK = (
+ASK = (
     "import json, os, platform, sys; print(json.dumps([os.path.realpath(sys._base_executable),"
     " os.path.realpath(sys.base_prefix), platform.python_version()]))"
 )
@@ -51,7 +51,7 @@ def uv(*args: str | Path, check: bool = True) -> Result:
 
 @remembered
 def inspect(executable: Path) -> Python:
-    found, prefix, version = json.loads(run([executable, "-I", "-S", "-c", _ASK], env={}).out)
+    found, prefix, version = json.loads(run([executable, "-I", "-S", "-c", ASK], env={}).out)
     return Python(Path(found), Path(prefix), version)
 
 

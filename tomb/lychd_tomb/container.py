@@ -16,7 +16,7 @@ from lychd_base import cache, files
 from lychd_base.errors import LychdError
 from lychd_tomb import engine, output, world
 from lychd_tomb.inside.tether import LEFT, TETHER
-from lychd_tomb.job import INSIDE, Ended, Job, Mount
+from lychd_tomb.job import INSIDE, Ended, Job, Mount, mountable
 
 EMPTY = "localhost/lychd-tomb"  # an image with no file in it, so there is nothing to pull
 _HINT = "The engine must run on this host, as this user or as root; see docs/containers.md."
@@ -133,7 +133,7 @@ def _config(client: APIClient, job: Job, folder: Path, image: str | None) -> dic
             "LogConfig": {"Type": "none"},
             "Mounts": [_bind(layer) for layer in topmost if isinstance(layer, Mount)],
             "Tmpfs": {
-                engine.mountable(layer.target): mask if isinstance(layer, world.Mask) else memory
+                mountable(layer.target): mask if isinstance(layer, world.Mask) else memory
                 for layer in topmost
                 if not isinstance(layer, Mount)
             },
@@ -142,7 +142,7 @@ def _config(client: APIClient, job: Job, folder: Path, image: str | None) -> dic
 
 
 def _bind(mount: Mount) -> dict[str, object]:
-    source, target = engine.mountable(mount.source), engine.mountable(mount.target)
+    source, target = mountable(mount.source), mountable(mount.target)
     if not mount.source.exists():  # podman would create it
         raise LychdError(f"{source} is missing.", "Put it back, and retry.")
     return {"Type": "bind", "Source": source, "Target": target, "ReadOnly": not mount.writable}

@@ -1,18 +1,19 @@
 """Reach podman or Docker through its socket."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import docker
 from docker.errors import APIError, DockerException
+from requests import RequestException
 from urllib3.exceptions import HTTPError
 
 from lychd_base.errors import LychdError
 
 PATIENCE = 600  # seconds for one answer; the first use of a large image can be slow
+BROKEN = (DockerException, HTTPError, OSError)
 HINT = (
     "Start podman's socket (`systemctl --user enable --now podman.socket`; as root, without "
     "`--user`), or set `engine` in the Codex to the path of podman's or Docker's."
@@ -35,23 +36,13 @@ def connect(socket: str | None) -> Iterator[docker.APIClient]:
             yield client
     except APIError as error:
         raise LychdError(f"The container engine at {path} refused: {error.explanation}") from None
-    except (DockerException, HTTPError, OSError) as error:
+    except BROKEN as error:
+        if isinstance(error, OSError) and not isinstance(error, RequestException):
+            raise  # such as a full disk, and nothing to do with the engine
         cause: BaseException = error
         while cause.__context__:
             cause = cause.__context__
-        if isinstance(error, OSError) and error.filename:
-            raise  # a file of ours, and nothing to do with the engine
         raise LychdError(f"No container engine answers at {path}: {cause}.", HINT) from None
-
-
-def mountable(path: Path) -> str:
-    """podman would read what follows one of these characters as an option of the mount."""
-    if re.search(r'[,"\\\n\r]', str(path)):
-        raise LychdError(
-            f"A container cannot mount {str(path)!r}.",
-            "Use a path with no comma, double quote, backslash or line break in it.",
-        )
-    return str(path)
 
 
 def is_podman(client: docker.APIClient) -> bool:

@@ -1,8 +1,11 @@
 """What to run in the Tomb, and all that it may see; the same for every back end."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from lychd_base.errors import LychdError
 
 PROGRAMS = Path(__file__).parent / "inside"
 INSIDE = Path("/run/lychd/lychd_inside")  # where PROGRAMS appears
@@ -26,6 +29,16 @@ def program(name: str) -> list[str]:
 def visible(*paths: Path) -> list[Mount]:
     """Show paths where they are, read-only."""
     return [Mount(path, path) for path in paths]
+
+
+def mountable(path: Path) -> str:
+    """podman would read what follows one of these characters as an option of the mount."""
+    if re.search(r'[,"\\\n\r]', str(path)):
+        raise LychdError(
+            f"A container cannot mount {str(path)!r}.",
+            "Use a path with no comma, double quote, backslash or line break in it.",
+        )
+    return str(path)
 
 
 @dataclass(frozen=True)
