@@ -24,7 +24,7 @@ from sites import eventually
 
 BASE = "localhost/base:latest"
 USER = 4242  # exists only in the namespaces
-_PROGRAMS = "sh env cp rm cat mkdir sleep true false"
+_PROGRAMS = "sh env cp rm cat mkdir sleep true false git git-upload-pack git-receive-pack"
 _LIBRARIES = "pthread.so.0 dl.so.2 rt.so.1 util.so.1 gcc_s.so.1 stdc++.so.6"
 _APART = "setpriv --pdeathsig KILL unshare -C -m -p -f --mount-proc --kill-child"
 _NOT_NEEDED = {"site-packages", "dist-packages", "test", "idlelib", "tkinter", "lib2to3"}
@@ -110,7 +110,8 @@ class Podman:
 
     def call(self, *argv, code=0):
         done = subprocess.run(self.inside(*argv), capture_output=True, text=True, timeout=900)
-        assert done.returncode == code, done.stdout[-4000:] + done.stderr[-4000:]
+        said = (done.stdout, done.stderr, (self.root / "units.log").read_text())
+        assert done.returncode == code, "\n".join(text[-4000:] for text in said)
         return done.stdout.strip()
 
     def quadlet(self):
@@ -133,8 +134,11 @@ class Podman:
 
     def _furnish(self):
         root = self.root
-        for folder in ("run", "tmp", "etc", self.units, ".config/systemd/user"):
+        for folder in ("run", "tmp", "etc", self.units, ".config/systemd/user/service.d"):
             (root / folder).mkdir(0o700, parents=True)
+        no_journal = f"[Service]\nStandardOutput=append:{root}/units.log\n"
+        (root / ".config/systemd/user/service.d/log.conf").write_text(no_journal)
+        (root / "units.log").touch()
         (root / "containers.conf").write_text(_SETTINGS.format(prefix=self.prefix))
         (root / "registries.conf").write_text("unqualified-search-registries = []\n")
         storage = f'graphroot = "{root}/storage"\nrunroot = "{root}/run/storage"\n'
@@ -157,8 +161,9 @@ class Podman:
                 f"mkdir {root}/etc/upper {root}/etc/work -p /run/systemd/system",
                 f"mount -t overlay none /etc -o lowerdir=/etc,upperdir={root}/etc/upper,"
                 f"workdir={root}/etc/work",
-                f"chown 0:0 /etc; echo operator:x:{USER}:{USER}::{root}:/bin/sh >>/etc/passwd",
-                "echo operator:200000:65536 | tee /etc/subuid >/etc/subgid",
+                f"chown 0:0 /etc; echo magus:x:{USER}:{USER}::{root}:/bin/sh >>/etc/passwd",
+                f"echo magus:x:{USER}: >>/etc/group",
+                "echo magus:200000:65536 | tee /etc/subuid >/etc/subgid",
                 *_within_reach([Path(sys.base_prefix), Path(__file__).parents[1], cache.root()]),
                 f"chown -R {USER}:{USER} /sys/fs/cgroup",
                 f"{' '.join(map(quote, self._as_user()))} /lib/systemd/systemd --user &",
