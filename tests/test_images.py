@@ -4,7 +4,9 @@ import hashlib
 import subprocess
 import sys
 import tarfile
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from engines import BASE, podman  # noqa: F401
@@ -30,7 +32,8 @@ py-modules = ["shop"]
 @pytest.fixture
 def engine(podman):  # noqa: F811
     yield podman
-    assert not podman.containers()
+    # A build's own containers are listed only as external ones.
+    eventually(lambda: not podman.call("podman", "ps", "--all", "--external", "--quiet"))
 
 
 @pytest.fixture
@@ -165,8 +168,23 @@ def test_a_body_that_needs_its_data_to_boot_is_checked_on_a_copy(shop):
 
 def test_a_boot_that_no_sandbox_can_show_is_reported_as_not_checked(site, forge):
     commit(site.upstream, "Need the settings", {"shop.py": at_boot("assert LIVE")})
+    site.lychd("init", site.upstream, "--codex", site.codex(forge=forge))
+    change(site.data, {".env": "TOKEN=real"})
 
-    assert "Not checked: the trial boot in its image" in site.start(forge=forge).text("show")
+    assert "Not checked: the trial boot in its image" in site.text("up")
+
+
+def is_sleeping(engine):
+    with suppress(psutil.NoSuchProcess):
+        return any(one.name() == "sleep" for one in psutil.Process(engine.pid).children(True))
+
+
+def test_a_build_that_never_ends_is_cut_off(site, engine, forge):
+    commit(site.upstream, "Contain it", {"Containerfile": f"FROM {BASE}\nRUN sleep 600\n"})
+    site.lychd("init", site.upstream, "--codex", site.codex(forge=forge, tomb={"timeout": 10}))
+
+    assert "Building the Containerfile failed: it took over 10 s" in site.text("up", code=1)
+    eventually(lambda: not is_sleeping(engine))
 
 
 def test_a_killed_build_leaves_a_preauthorized_candidate_waiting(site, engine, forge):
@@ -175,7 +193,7 @@ def test_a_killed_build_leaves_a_preauthorized_candidate_waiting(site, engine, f
     site.start(forge=forge, consent={"preauthorize": ["docs"]})
     commit(site.upstream, "Reword", {"README.md": "sleep 3"})
     with site.launch("evolve") as command:
-        eventually(lambda: "building the image of generation 2" in site.text("show"))
+        eventually(lambda: is_sleeping(engine), 300)
         command.kill()
 
     assert site.get()["version"] == "1"

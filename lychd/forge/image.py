@@ -75,6 +75,8 @@ def ensure(body: Body, stores: Mapping[str, Path], tell: Callable[[str], None]) 
         client.tag(built["Id"], images.repository(home), str(number))
     if version != (verified := body.generation.manifest.python_version):
         notes.append(f"Its image has Python {version}; its tests ran on {verified}.")
+    for note in notes:
+        tell(note)
     return notes
 
 
@@ -98,7 +100,9 @@ def _base(client: APIClient, body: Body, src: Path) -> dict[str, Any]:
     forge = body.codex.forge
     usual = (name for name in ("Containerfile", "Dockerfile") if (src / name).is_file())
     if recipe := next(usual, "") if forge.containerfile is None else forge.containerfile:
-        if not ((src / recipe).is_file() and (src / recipe).resolve().is_relative_to(src)):
+        if not (
+            (src / recipe).is_file() and (src / recipe).resolve().is_relative_to(src.resolve())
+        ):
             raise Unfit(f"The sources have no {recipe}.", "Change `containerfile` under [forge].")
         return _build(
             client, body, recipe, path=str(src), dockerfile=recipe,

@@ -101,6 +101,7 @@ def _remove(client: APIClient, name: str) -> None:
 def _config(client: APIClient, job: Job, folder: Path, image: str | None) -> dict[str, Any]:
     layers = world.layers(job, host_system=image is None)
     layers.append(Mount(folder / "tether", Path(TETHER)))
+    layers.append(world.Mask(Path("/run/secrets")))  # where podman may put the host's subscription
     for target, text in world.made_up(job).items():
         path = folder / Path(target).name
         path.write_text(text, encoding="utf-8")
