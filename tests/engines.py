@@ -63,6 +63,7 @@ def base_archive():
     def fill(folder):
         folder.mkdir()
         programs = {f"usr/bin/{name}": shutil.which(name) for name in _PROGRAMS.split()}
+        programs |= {f"bin/{name}": shutil.which(name) for name in ("sh", "cp")}
         programs |= {f"usr/local/bin/{name}": python for name in ("python3", library.name)}
         linked = [*programs.values(), *library.glob("lib-dynload/*.so")]
         needs = subprocess.run(["ldd", *linked], capture_output=True, text=True).stdout
@@ -75,13 +76,15 @@ def base_archive():
         for name in _LIBRARIES.split():
             libraries[str(libc / f"lib{name}")] = libc / f"lib{name}"
         with tarfile.open(folder / "base.tar", "w", dereference=True) as archive:
-            for name, path in (programs | libraries | {"bin/sh": "/bin/sh"}).items():
+            for name, path in (programs | libraries).items():
                 archive.add(path, name)
             archive.add(library, f"usr/local/lib/{library.name}", filter=wanted)
             archive.add("/tmp", recursive=False)
 
     return (
-        cache.once(f"tests/base-{files.digest(str(python), _PROGRAMS, _LIBRARIES)}", fill)
+        cache.once(
+            f"tests/base-{files.digest(str(python), files.file_digest(Path(__file__)))}", fill
+        )
         / "base.tar"
     )
 
