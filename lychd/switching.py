@@ -1,5 +1,8 @@
 """The Vessel's part in a switch: decide it, hand it to the Reactor, and settle afterwards."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 from lychd import persist
 from lychd.body import Body
 from lychd.reactor import client, handover
@@ -28,7 +31,7 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
             f"Set `run` under [body] in {vessel.home.codex_file}.",
         )
     if body.codex.forge.container:
-        _image(vessel, cycle, body)
+        _image(vessel, cycle, _with_todays_engine(body))
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
     cycle.state, cycle.consent, cycle.step = "switching", consent, ""
@@ -66,6 +69,16 @@ def _image(vessel: Vessel, cycle: Cycle, body: Body) -> None:
         }[cycle.kind]
         error.hint = f"{error.hint}\nNothing was stopped or changed. {again}".strip()
         raise
+
+
+def _with_todays_engine(body: Body) -> Body:
+    """The socket may have moved since an earlier generation was built."""
+    with suppress(LychdError):  # a rollback does not depend on a sound Codex
+        if (now := body.home.codex()).forge.container:
+            forge = body.codex.forge.model_copy(update={"engine": now.forge.engine})
+            codex = body.codex.model_copy(update={"forge": forge, "tomb": now.tomb})
+            return replace(body, codex=codex)
+    return body
 
 
 def see_through(vessel: Vessel, cycle: Cycle, *, must_settle: bool) -> Cycle:

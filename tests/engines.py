@@ -81,12 +81,8 @@ def base_archive():
             archive.add(library, f"usr/local/lib/{library.name}", filter=wanted)
             archive.add("/tmp", recursive=False)
 
-    return (
-        cache.once(
-            f"tests/base-{files.digest(str(python), files.file_digest(Path(__file__)))}", fill
-        )
-        / "base.tar"
-    )
+    recipe = files.digest(str(python), files.file_digest(Path(__file__)))
+    return cache.once(f"tests/base-{recipe}", fill) / "base.tar"
 
 
 class Podman:

@@ -234,6 +234,10 @@ def test_a_rollback_gets_its_image_without_what_the_body_wrote(shop, engine):
     readme.write_text("changed")
     assert "changed after it was verified: src/README.md" in shop.text("rollback", code=1)
     readme.write_text(sealed)
+    moved = engine.root / "moved.sock"
+    shop.configure("forge", engine=str(moved))
+    assert f"No container engine answers at {moved}" in shop.text("rollback", code=1)
+    moved.symlink_to(engine.socket)
 
     assert shop.lychd("rollback")["outcome"] == "restored"
 
