@@ -82,9 +82,11 @@ def test_a_token_in_the_url_stays_in_the_codex(site, host):
     url = f"http://magus:{PASSWORD}@{host}/upstream"
     said = site.text("init", url, "--codex", site.codex())
     assert holders(site) == ["codex.toml"]
-    site.configure("upstream", url=shown(url))
     site.lychd("up")
-    site.configure("upstream", url=url)
+    site.lychd("down")
+    site.configure("body", probation=0.2)  # which the next start takes up
+    site.lychd("up")
+    assert holders(site) == ["codex.toml"]
     site.release()
     said += site.text("evolve", code=3) + site.text("approve") + site.text("show", "--json")
     resident = Resident(site)

@@ -2,12 +2,11 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 import platformdirs
 
-from lychd import secrets, service
+from lychd import known_good, secrets, service
 from lychd.body import Body
 from lychd.codex import Codex
 from lychd.cycle import recover
@@ -21,7 +20,7 @@ from lychd_base import files
 from lychd_base.errors import LychdError
 
 _KINDS = ("control", "process", "socket")
-_FIXED = ("system", "name", "folder", "user", "unit")  # until the next `uninstall`
+_FIXED = ("system", "name", "folder", "user", "unit", "itself")  # until the next `uninstall`
 
 
 def install(vessel: Vessel, system: bool | None) -> Hosting:
@@ -38,6 +37,8 @@ def install(vessel: Vessel, system: bool | None) -> Hosting:
         else:
             _move_in(vessel, hosting, variables)
         systemctl.call(hosting, "start", hosting.inbox, hosting.reactor)
+    if hosting.itself:
+        return hosting
     try:
         systemctl.call(hosting, "restart", hosting.vessel)
     except LychdError as error:
@@ -65,8 +66,9 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
         folder=Path("/etc" if system else platformdirs.user_config_dir())
         / ("systemd/system" if system else "systemd/user"),
         runtime=Path("/run" if system else own_runtime),
-        python=Path(sys.executable),
+        python=known_good.python(home.root),
         unit=codex.host.unit or "",
+        itself=codex.body.itself,
         after=tuple(codex.host.after),
     )
     try:
@@ -77,11 +79,14 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
             "systemd, which a login or `loginctl enable-linger` starts. Nothing was changed."
         )
         raise
-    if system:
+    if system and not codex.body.itself:
         known = codex.host.user or (before and before.user)
         hosting.user = known or (hosting.unit and old_unit.user(hosting)) or name
     elif codex.host.user:
-        raise LychdError("`user` under [host] needs system units.", "Remove it, or pass --system.")
+        raise LychdError(
+            "`user` under [host] needs system units, and a body other than LychD.",
+            "Remove it, or pass --system.",
+        )
     return hosting
 
 

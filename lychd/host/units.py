@@ -21,7 +21,7 @@ def control(home: Home, hosting: Hosting) -> dict[str, str]:
     variables = re.sub(
         r"[][*?\\]", r"\\\g<0>", literal(environment.file(Home(place)))
     )  # read as a glob
-    return {
+    found = {
         hosting.inbox: f"""\
 [Unit]
 Description=Intents for the Reactor of {hosting.name}
@@ -69,6 +69,7 @@ RestartSec=10
 WantedBy={target}
 """,
     }
+    return {k: text for k, text in found.items() if not (hosting.itself and k == hosting.vessel)}
 
 
 def listening(hosting: Hosting, address: str) -> dict[str, str]:

@@ -7,7 +7,10 @@ import time
 import traceback
 from pathlib import Path
 
+from lychd import known_good
+
 MOST_QUICK_DEATHS = 5
+KEPT = "LYCHD_KEPT"  # tells a newer LychD that it takes over as the keeper's child
 
 
 def keep(root: Path) -> None:
@@ -25,15 +28,19 @@ def keep(root: Path) -> None:
 def _serve(root: Path) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
+        known_good.renew(root, {KEPT: "1"})
         from lychd.reactor.loop import serve  # here, so that the keeper stays small
 
-        serve(root)
+        serve(root, lambda: known_good.renew(root, {KEPT: "1"}))
     except BaseException:
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
 
 
-if __name__ == "__main__" and not os.fork():
-    os.setsid()
-    keep(Path(sys.argv[1]))
+if __name__ == "__main__":
+    if os.environ.pop(KEPT, None):
+        _serve(Path(sys.argv[1]))
+    elif not os.fork():
+        os.setsid()
+        keep(Path(sys.argv[1]))

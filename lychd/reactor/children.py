@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import psutil
+
 from lychd.body import Body
 from lychd.reactor import held, live, processes
 from lychd_base.errors import LychdError
@@ -14,9 +16,25 @@ from lychd_tomb.inside import launch
 FIRST_DELAY, LONGEST_DELAY = 0.25, 60.0
 
 
+@dataclass(frozen=True)
+class Inherited:
+    """A child that an older Reactor started in this same process."""
+
+    process: psutil.Process
+
+    def poll(self) -> int | None:
+        try:
+            return int(self.process.wait(0) or 0)
+        except psutil.TimeoutExpired:
+            return None
+
+    def wait(self) -> None:
+        self.process.wait()
+
+
 @dataclass
 class Child:
-    process: "subprocess.Popen[bytes]"
+    process: "subprocess.Popen[bytes] | Inherited"
     delay: float = FIRST_DELAY
     born: float = field(default_factory=time.monotonic)
     due: float | None = None  # when to restart it, once it has died
@@ -30,7 +48,12 @@ class Children:
         self.socket: socket.socket | None = None
 
     def adopt(self, body: Body) -> bool:
-        return False  # only a parent learns how a process ends
+        """Only its own children, since only a parent learns how a process ends."""
+        own = psutil.Process().children()
+        found = {name: one for one, name in processes.find(body.home).items() if one in own}
+        if found.keys() == body.codex.body.processes.keys() and not body.codex.body.listen:
+            self.children = {name: Child(Inherited(one)) for name, one in found.items()}
+        return bool(self.children)
 
     def hold(self, address: str | None) -> None:
         if address == self.address:

@@ -10,7 +10,7 @@ from lychd.home import Home
 from lychd.host import systemctl
 from lychd.host.record import Hosting
 from lychd.journal import Journal
-from lychd.reactor import inbox
+from lychd.reactor import inbox, processes
 from lychd.reactor.intents import Intent, Receipt
 from lychd_base import files, tools
 from lychd_base.errors import LychdError
@@ -34,6 +34,10 @@ def summon(home: Home) -> bool:
             os.write(bell, b".")
             os.close(bell)
         return False
+    if processes.is_within(home):  # a Reactor born here would end with the body that it stops
+        held.close()
+        time.sleep(1)  # in which its keeper, or systemd, brings it back
+        return True
     home.logs.mkdir(exist_ok=True)
     if hosting := Hosting.of(home):  # the path unit does this too, but tells nobody of a failure
         held.close()

@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from lychd import codex
 from lychd.body import Body
+from lychd.codex.upstream import without_credentials
 from lychd.home import Home
 from lychd.host.record import Hosting
 from lychd.host.runner import Units
@@ -28,7 +30,8 @@ from lychd_base.errors import LychdError, Unfit
 IDLE = 2.0  # seconds between looks at the journal and the logs, when nothing rings
 
 
-def serve(root: Path) -> None:
+def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
+    """`renew` is called between switches, and may put a newer Reactor in this process."""
     home = Home(root)
     journal = Journal(home.journal_file)
     hosting, log = Hosting.of(home), partial(journal.log, None)
@@ -52,6 +55,8 @@ def serve(root: Path) -> None:
         inbox.sweep(journal)
         if not journal.fact("up") or next(journal.cycles("stuck"), None):
             break
+        if not leaving:
+            renew()
         patience = IDLE
         if not (supervisor.body or _half_done(journal)):
             try:
@@ -118,7 +123,7 @@ def _start(home: Home, journal: Journal, supervisor: Supervisor, fresh_codex: bo
             "Correct the Codex, then run `lychd down` and `lychd up`."
         )
         raise
-    return files.write(proven.generation.codex, text)
+    return files.write(proven.generation.codex, without_credentials(text))
 
 
 def _boot(journal: Journal, supervisor: Supervisor, body: Body) -> None:

@@ -29,6 +29,11 @@ def mark(home: Home, name: str) -> list[str]:
     return ["--setenv", _MARK, f"{digest(str(home.root))}:{name}"]
 
 
+def is_within(home: Home) -> bool:
+    """Whether this process is itself a part of the body."""
+    return os.environ.get(_MARK, "").startswith(mark(home, "")[-1])
+
+
 def find(home: Home) -> dict[psutil.Process, str]:
     """Each process of the body has two: bubblewrap, and the first process of its namespace."""
     prefix, found = mark(home, "")[-1], {}

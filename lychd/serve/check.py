@@ -1,4 +1,4 @@
-"""How others learn that the resident Vessel runs: a socket in the home, and a word to systemd."""
+"""How others learn that the resident Vessel runs: by a socket in the home."""
 
 import os
 import socket
@@ -60,10 +60,3 @@ def ask(home: Home) -> None:
             "The output of `lychd serve` has the cause.",
         )
     raise LychdError(f"No resident Vessel runs in {home.root}.", "`lychd serve` starts one.")
-
-
-def tell_systemd() -> None:
-    """The variable is taken away, so that no program of ours can speak in our name."""
-    if address := os.environ.pop("NOTIFY_SOCKET", None):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
-            line.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from lychd.body import Body
 from lychd.home import Home
+from lychd.host import notify
 from lychd.serve import asks, check, outbox, rounds
 from lychd.serve.rounds import Left, Orders
 from lychd.serve.worker import CRASHED, Worker
@@ -107,7 +108,7 @@ def serve(home: Home, log: Callable[[str], None]) -> None:
         signal.signal(number, lambda *_: None)
     schedule, worker, orders, status = Schedule(home), None, None, 0
     with held, check.listening(home) as listener:
-        check.tell_systemd()
+        notify.ready()
         log(f"serving {home.root}")
         while True:
             if not worker and (orders := schedule.orders()):

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from lychd import codex as codex_file
+from lychd import known_good
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.codex.phylactery import Phylactery
@@ -109,6 +110,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         ]
 
         home.activate(1)
+        known_good.mark(home.root, 1 if is_itself else None)
         files.write(home.codex_file, write_codex())
         journal = Journal(staged := files.staging(home.journal_file))
         journal.set_fact("bases", bases)

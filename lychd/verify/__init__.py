@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lychd.body import Body
 from lychd.records import Rehearsal, Suite
-from lychd.verify import suites
+from lychd.verify import itself, suites
 from lychd.verify.rehearsal import rehearse
 from lychd_snapshots.stores import Copy
 
@@ -20,6 +20,8 @@ def verify(
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
     try:
         rehearsal = pool.submit(rehearse, candidate, running, data)
+        is_itself = candidate.codex.body.itself and running.codex.body.itself
+        way_back = [pool.submit(itself.way_back, candidate, running)] if is_itself else []
         new = {name: pool.submit(suites.run, candidate, name) for name in suites.names(candidate)}
         old = {
             name: pool.submit(suites.run, running, name)
@@ -40,6 +42,6 @@ def verify(
         suites.remember(running, before)
         suites.remember(candidate, {name: run.outcomes for name, run in after.items()})
         judged = [suites.judge(n, after[n], before.get(n, {}), known.get(n, [])) for n in after]
-        return judged, rehearsal.result()
+        return [*judged, *(run.result() for run in way_back)], rehearsal.result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -10,14 +10,13 @@ from pathlib import Path
 from lychd.body import Body
 from lychd.home import Home
 from lychd.journal import Journal
-from lychd.reactor import client
+from lychd.reactor import client, loop
 from lychd.reactor.intents import Intent, Receipt
 from lychd.records import Cycle
 
 
 def exercise(home: Home, least: int) -> None:
     home.codex()
-    Body.of(home).generation.manifest  # noqa: B018 (reading it is the point)
     journal = Journal(home.journal_file)
     cycles = [*journal.cycles()]
     if len(cycles) < least or not journal.fact("bases"):
@@ -25,10 +24,15 @@ def exercise(home: Home, least: int) -> None:
     for cycle in (*cycles, Cycle(state="interrupted", settled=True)):
         journal.save(cycle)
     journal.log(None, "exercise", f"{len(journal.events())} events were read")
-    for number, text in journal.unanswered():  # which the other LychD posted
-        Intent.model_validate_json(text)
-        journal.answer(number, Receipt().model_dump_json())
-    client.post(journal, Intent(kind="INTENT_RESTART_VESSEL", cycle=1))
+    journal.log(None, "exercise", Body.of(home).generation.manifest.version)
+
+    client.post(journal, Intent(kind="INTENT_STOP"))
+    asked = journal.unanswered()  # by the other LychD too
+    loop.serve(home.root)
+    for number, _ in asked:
+        if error := Receipt.model_validate_json(journal.receipt(number) or "").error:
+            sys.exit(error)
+    client.post(journal, Intent(kind="INTENT_STOP"))
     journal.close()
 
 
