@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from clusters import DATABASES, DRIVER, PASSWORD, site_on
+from engines import podman  # noqa: F401
 from sites import ADD_COLOUR, at_boot, change, commit, eventually, git
 
 pytestmark = pytest.mark.slow
@@ -71,9 +72,12 @@ def site(request, tmp_path):
     yield from site_on(getattr(request, "param", "postgresql"), tmp_path)
 
 
-def test_the_tomb_reaches_only_a_copy_and_the_password_is_written_nowhere(site):
-    cluster = site.cluster
-    site.start().post("apple")
+@pytest.mark.parametrize("backend", ["bubblewrap", "container"])
+def test_the_tomb_reaches_only_a_copy_and_the_password_is_written_nowhere(site, backend, request):
+    cluster, tomb = site.cluster, {"backend": backend}
+    if backend == "container":
+        tomb["engine"] = request.getfixturevalue("podman").socket
+    site.start(tomb=tomb).post("apple")
     cluster.sql(FOREIGN_SERVER, "shop")
     places = {"folder": cluster.folder, "port": cluster.port, "password": site.root / "password"}
     looks = LOOKS_AROUND.format(**places)
