@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from shlex import quote
 
-from lychd import persist, sandbox
+from lychd import persist, sandbox, stage_home
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.stage_server import StageServer
@@ -68,6 +68,7 @@ class Stage:
         self._blank_secrets()
         persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
         self._settings = [self._supply(*entry) for entry in body.codex.tomb.files.items()]
+        self.own_home = stage_home.make(body, scratch / "home") if body.codex.body.itself else None
 
     def _stand_in(self, live: Path) -> Path:
         place = next(place for place in self._places if live.is_relative_to(place))
@@ -121,10 +122,12 @@ class Stage:
               for name, tree in self._sources.items()),
             Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
-            *filter(None, self._settings),
+            *filter(None, [*self._settings, self.own_home]),
             *([server.mount] if server else []),
         ]  # fmt: skip
         told = body.variables(env) | _UNHEARD | (server.variables if server else {})
+        if self.own_home and not tests:
+            told["LYCHD_HOME"] = str(self.own_home.target)
         job = Job(
             generation.manifest.python,
             generation.manifest.python_prefix,

@@ -1,4 +1,4 @@
-"""A home for LychD to run in the Tomb: copies of the journal and the Codex, and nothing to switch."""
+"""A home for a LychD in the Tomb: copies of the journal and the Codex, with nothing to switch."""
 
 import shutil
 from contextlib import closing
