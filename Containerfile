@@ -17,11 +17,9 @@ COPY tomb /usr/src/lychd/tomb
 
 ENV LYCHD_CACHE=/var/cache/lychd LYCHD_HOME=/var/lib/lychd/home
 # jj and bubblewrap are fetched now, so that the first command needs no download.
-# os._exit, because Python can abort if it shuts down straight after a fetch by py-rattler.
 RUN python3 -m venv /opt/lychd \
     && /opt/lychd/bin/pip install --quiet --no-cache-dir '/usr/src/lychd[postgres]' \
-    && /opt/lychd/bin/python -c \
-        'import os; from lychd_base import tools; tools.jj(); tools.bwrap(); os._exit(0)' \
+    && /opt/lychd/bin/python -c 'from lychd_base import tools; tools.jj(); tools.bwrap()' \
     && rm -rf /var/cache/lychd/conda
 
 ENTRYPOINT ["/opt/lychd/bin/lychd"]

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from lychd import persist
+from lychd import known_good, persist
 from lychd.body import Body
-from lychd.reactor import client, handover
+from lychd.reactor import client, handover, sessions
 from lychd.reactor.intents import Intent
 from lychd.records import Cycle
 from lychd.vessel import Vessel
@@ -19,6 +19,9 @@ def promote(vessel: Vessel, cycle: Cycle, consent: str) -> Cycle:
     rehearsal = cycle.rehearsal
     assert rehearsal
     cycle.migrate = rehearsal.migrates or not rehearsal.data_checked or not vessel.has_started
+    if cycle.migrate:  # the Reactor looks too, but then the candidate would no longer wait
+        bodies = Body.of(vessel.home), Body.of(vessel.home, cycle.generation)
+        sessions.require_none_foreign(*bodies, first=not vessel.has_started)
     return switch(vessel, cycle, consent)
 
 
@@ -121,6 +124,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
             f"The body wrote {len(strays)} file(s) inside generation {retired}; "
             f"they are kept in {home.kept(retired)}."
         )
+    known_good.mark(home.root, home.active().number if Body.of(home).codex.body.itself else None)
     cycle.settled = True
     with vessel.journal.together():
         if switched:

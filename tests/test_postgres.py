@@ -108,11 +108,11 @@ def test_a_foreign_client_is_reported_before_the_stop_and_gc_drops_only_what_it_
     mark = site.get(SAME_PROCESS)
 
     with site.cluster.connect("shop", "keeper") as foreign:
-        reason = site.lychd("approve", code=5)["record"]["reason"]
+        reason = site.lychd("approve", code=1)["error"]
         assert f"an unnamed client as keeper (server process {foreign.info.backend_pid})" in reason
         assert "lychd-body" not in reason and site.get(SAME_PROCESS) == mark
 
-    site.promote("--retry")
+    site.lychd("approve")  # the candidate went on waiting
     site.post("pear")
     with site.cluster.connect("shop", application_name="backup"):
         assert "'backup' as admin" in site.text("rollback", code=1)

@@ -1,5 +1,6 @@
 """Find jj and bubblewrap, or fetch a pinned build of them from conda-forge."""
 
+import os
 import re
 import shutil
 import sys
@@ -32,7 +33,7 @@ def _find(program: str, oldest: tuple[int, int], package: str, pinned: str) -> P
               file=sys.stderr)  # fmt: skip
         try:
             install(f"{package} =={pinned}", prefix)
-        except Exception as error:  # rattler's errors share no base class
+        except LychdError as error:
             raise LychdError(
                 f"Could not fetch {package} from conda-forge: {error}",
                 f"Install {program} {oldest[0]}.{oldest[1]} or later yourself, and retry.",
@@ -47,19 +48,7 @@ def _version(program: str) -> tuple[int, ...]:
 
 
 def install(spec: str, prefix: Path) -> None:
-    import asyncio
-
-    import rattler
-
-    downloads = cache.root() / "conda"
-
-    async def solve_and_link() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [spec],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, downloads / "packages", show_progress=False)
-
-    asyncio.run(solve_and_link())
+    """In a process of its own, since rattler's threads can abort a Python as it exits."""
+    argv: list[str | Path] = [sys.executable, "-P", "-m", "lychd_base.conda", spec, prefix]
+    if (done := run([*argv, cache.root() / "conda"], env=os.environ, check=False)).code:
+        raise LychdError(done.err.strip())

@@ -56,4 +56,6 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
         if not vessel.journal.fact("up"):  # else its start has, and it could swap paths meanwhile
             account.hand_over(body)
     line = live.command_line(body, ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command], *options)
-    os.execve(line[0], tuple(line), live.variables(body) | {"TERM": os.environ.get("TERM", "dumb")})
+    # To PostgreSQL it is a client of its own, which no stop of the body would end.
+    told = {"TERM": os.environ.get("TERM", "dumb"), "PGAPPNAME": "lychd run"}
+    os.execve(line[0], tuple(line), live.variables(body) | told)

@@ -32,7 +32,7 @@ def main() -> None:
     def unwell() -> str | None:
         check = task["health"]
         if health.is_url(check):
-            return health.ask(check)
+            return health.ask(check, died)
         failed = check and subprocess.run(launch.shell(check), capture_output=True).returncode
         return f"`{check}` fails" if failed else None
 
