@@ -84,7 +84,7 @@ def test_it_repairs_asks_restarts_and_then_survives_a_vessel_that_cannot_boot(it
 
     itself.configure("vessel", poll="1s")  # from here on, the Vessel does the work
     eventually(lambda: "cycle 2 needs your consent" in itself.log(), 600)
-    record = itself.lychd("show")["record"]
+    record = itself.lychd("show")
     assert [(one["repository"], one["method"]) for one in record["repairs"]] == [
         ("clock", "renamed function")
     ]
@@ -126,16 +126,17 @@ def test_under_systemd_it_promotes_what_is_preauthorized_and_outlives_its_first_
         installed = itself.install(serving=True)
         itself.lychd("up")
         assert not any("vessel" in name for name in installed["units"])
-        commit(itself.upstream, "Explain", {"docs/more.md": "More.\n"})
+        itself.configure("vessel", poll="1s")
 
-        itself.configure("vessel", poll="1h")  # an edit brings on a poll
+        for n in (2, 3):
+            commit(itself.upstream, "Explain", {"docs/more.md": f"Part {n}.\n"})
+            eventually(lambda n=n: f"cycle {n} was promoted" in itself.log(), 600)
 
-        eventually(lambda: "cycle 2 was promoted" in itself.log(), 600)
-        eventually(lambda: itself.generations_of("lychd.host.reactor") == [2])
-        itself.lychd("gc", "--keep", 0)
+        eventually(lambda: itself.generations_of("lychd.host.reactor") == [3])
+        itself.lychd("gc", "--keep", 1)
         assert not (itself.home / "crypt/generations/1").exists()
         systemd.reboot()
-        eventually(lambda: itself.log().count("serving") == 3)
+        eventually(lambda: itself.log().count("serving") == 4)
         itself.call("serve", "--check")
 
 
