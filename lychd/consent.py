@@ -9,6 +9,7 @@ from lychd.candidate import Update
 from lychd.codex import CORE, Codex
 from lychd.records import BY_HAND, Cycle
 from lychd_base.files import digest
+from lychd_crypt.generation import Generation
 from lychd_crypt.upstream import version_of
 
 # Narrow on purpose: other Markdown may be a prompt, and other test_*.py may be the daemon's code.
@@ -58,6 +59,8 @@ def _always_live(update: Update) -> Iterator[str]:
     yield from (f"it removes the extension {name}" for name in cycle.removed)
     if update.codex.body.itself and (gate := next(_gates(update), None)):
         yield f"it changes LychD's own gates ({gate})"
+    if recipe := _changed_recipe(update):
+        yield f"it changes {recipe}, which is built outside the Tomb"
     if cycle.settings:
         yield "the body's settings in the Codex changed"
     yield from (f"not checked: {what}" for what in rehearsal.not_checked)
@@ -78,6 +81,19 @@ def _gates(update: Update) -> Iterator[str]:
     for name, repo in update.cycle.repositories.items():
         changed = update.vessel.home.dream(name).changed(repo.running, repo.tip)
         yield from (path for path in changed if _kind(path) != "docs")
+
+
+def _changed_recipe(update: Update) -> str | None:
+    """By what the builds hold, since the file may be a link, or be made by `build`."""
+
+    def text(generation: Generation, name: str) -> bytes | None:
+        path = generation.src / name
+        is_there = path.is_file() and path.resolve().is_relative_to(generation.src.resolve())
+        return path.read_bytes() if is_there else None
+
+    forge, old, new = update.codex.forge, update.vessel.home.active(), update.body.generation
+    names = forge.recipes if forge.container else []
+    return next((name for name in names if text(old, name) != text(new, name)), None)
 
 
 def _brings_back(update: Update, old: Cycle) -> bool:

@@ -7,6 +7,7 @@ from lychd import codex as codex_file
 from lychd import stores, switching
 from lychd.body import Body
 from lychd.codex.upstream import without_credentials
+from lychd.host import containers
 from lychd.reactor import handover, old_service
 from lychd.records import Cycle
 from lychd.vessel import Vessel
@@ -55,6 +56,7 @@ def _as_in_the_codex(vessel: Vessel) -> Body:
     home, built = vessel.home, Body.of(vessel.home)
     text = codex_file.read_text(home.codex_file)
     codex = codex_file.parse(text, home.codex_file)
+    containers.require_host(home, codex)
     text = without_credentials(text)  # the generation keeps this
     if codex.build_digest != built.codex.build_digest:
         vessel.progress("the Codex has changed: building again")

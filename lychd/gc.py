@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lychd import persist, stores
+from lychd import images, persist, stores
 from lychd.cycle import recover
 from lychd.rollback import lineage
 from lychd.vessel import Vessel
 from lychd_base import files
+from lychd_base.errors import LychdError
 from lychd_snapshots.snapshot import Snapshot
 
 
@@ -15,6 +16,8 @@ from lychd_snapshots.snapshot import Snapshot
 class Collected:
     removed: list[Path] = field(default_factory=list)
     yours: list[Path] = field(default_factory=list)  # may be the only copy of something
+    images: list[str] = field(default_factory=list)  # that were removed
+    notes: list[str] = field(default_factory=list)
 
 
 def collect(vessel: Vessel, keep: int) -> Collected:
@@ -48,4 +51,8 @@ def collect(vessel: Vessel, keep: int) -> Collected:
                     result.removed.append(path)
         for path in result.removed:
             files.remove(path)
+        try:
+            result.images = images.prune(home)
+        except LychdError as error:
+            result.notes.append(f"Images are left for the next `lychd gc`. {error.message}")
     return result

@@ -9,7 +9,6 @@ from lychd_base import files
 
 # Where an image has its generation. With no number in the path, generations can share layers.
 PLACE = Path("/lychd-generation")
-CURRENT = "current"  # the tag that a Quadlet unit runs
 HOME, KEY, PACKAGES = "lychd.home", "lychd.key", "lychd.packages"  # labels
 
 
@@ -52,7 +51,7 @@ def prune(home: Home) -> list[str]:
 
     from lychd_tomb import engine
 
-    needed = {name(home, CURRENT), *(name(home, generation.number) for generation in kept)}
+    needed = {name(home, generation.number) for generation in kept}
     removed = []
     with engine.connect(using.forge.engine) as client:
         found = client.images(filters={"label": f"{HOME}={owner(home)}"})

@@ -1,7 +1,8 @@
-"""The Quadlet file that runs one process of the body from the active generation's image."""
+"""What a Quadlet file says of the container in which one process of the body runs."""
 
 import json
 import os
+import pwd
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,80 +10,89 @@ from pathlib import Path
 from lychd import images, secrets
 from lychd.body import Body
 from lychd.codex import CORE
+from lychd.host.record import Hosting
+from lychd.reactor import live, processes
+from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_base.programs import Argv
 from lychd_tomb.inside.init import PERMIT
 from lychd_tomb.inside.launch import shell
-from lychd_tomb.job import Mount, mountable
-
-# `crypt/current` alone says what is active, so the tag is moved to match at each start.
-_FOLLOW = f'active=$(readlink "$3") && exec "$1" tag "$2:${{active##*/}}" "$2:{images.CURRENT}"'
+from lychd_tomb.job import Mount, mountable, visible
 
 
-def render(body: Body, process: str, permit_file: Path, podman: Path) -> str:
-    """The text of a `.container` file. Its command, variables and secrets are in the permit."""
-    home, settings = body.home, body.codex.body
-    follow: Argv = [
-        "/bin/sh",
-        "-c",
-        _FOLLOW,
-        "sh",
-        podman,
-        images.repository(home),
-        home.crypt / "current",
-    ]
-    mounts = [*_mounts(body), Mount(permit_file, Path(PERMIT))]
-    container = [
-        f"Image={images.name(home, images.CURRENT)}",
+def container(hosting: Hosting, body: Body, process: str, permit_file: Path) -> list[str]:
+    """The lines of [Container]. The command, variables and secrets are in the permit."""
+    name = process if re.fullmatch(r"(?a)[\w.-]+", process) else files.digest(process)
+    shown = [*mounts(hosting, body), Mount(permit_file, Path(PERMIT))]
+    return [
+        f"Image={images.name(body.home, body.generation.number)}",
+        f"ContainerName={hosting.name}-run-{name}",
+        f"Exec={' '.join(map(_quoted, processes.mark(body.home, process)))}",
         "Pull=never",
         "Network=host",  # its ports and its services are where they are without a container
-        f"User={os.geteuid()}:{os.getegid()}",
-        *(["UserNS=keep-id"] if os.geteuid() else []),
+        *_user(hosting),
         "NoNewPrivileges=true",
         "SecurityLabelDisable=true",  # or data/ would have to be labelled anew
         "ReadOnly=true",  # what it wrote outside of data/ would be lost with the container
-        *(f"Mount={_quoted(_bind(mount))}" for mount in mounts),
-        f"StopTimeout={settings.stop_timeout + 0.5:.0f}",
+        *(f"Mount={_quoted(_bind(mount))}" for mount in shown),
+        "LogDriver=passthrough",
+        f"StopTimeout={body.codex.body.stop_timeout + 0.5:.0f}",
     ]
-    service = [
-        f"ExecStartPre={' '.join(map(_quoted, follow))}",
-        "Restart=always",
-        "RestartSec=1",
-        f"TimeoutStopSec={settings.stop_timeout + 10:.0f}",
-    ]
-    about = [
-        f"Description=Process {process} of {images.repository(home)}",
-        "StartLimitIntervalSec=0",
-    ]
-    sections = {"Unit": about, "Container": container, "Service": service}
-    return "\n".join("\n".join([f"[{name}]", *lines, ""]) for name, lines in sections.items())
 
 
-def permit(body: Body, process: str) -> str:
-    """What the image's first process is to start. It holds the body's secrets."""
-    settings = body.codex.body
-    has_socket = bool(settings.listen) and process == next(iter(settings.processes))
-    told = body.variables(body.generation.env) | secrets.of(body)
+def permit(body: Body, process: str, apart: str = "") -> str:
+    """What the image's first process is to start. It holds the body's secrets.
+
+    `apart` is an address to listen on instead of the held socket.
+    """
+    settings, has_socket = body.codex.body, live.gets_socket(body, process)
+    told = body.variables(body.generation.env) | live.secrets_of(body)
     return json.dumps({
         "argv": shell(settings.processes[process], with_socket=has_socket),
         "env": {"HOME": "/tmp", "LANG": "C.UTF-8", **told},
         "has_socket": has_socket,
+        "apart": apart,
+        "stop_timeout": settings.stop_timeout,
     })  # fmt: skip
 
 
-def _mounts(body: Body) -> Iterator[Mount]:
+def _user(hosting: Hosting) -> list[str]:
+    if not hosting.user:
+        return [f"User={os.geteuid()}:{os.getegid()}", *["UserNS=keep-id"] * bool(os.geteuid())]
+    user = pwd.getpwnam(hosting.user)
+    groups = (f"--group-add={group}" for group in os.getgrouplist(user.pw_name, user.pw_gid))
+    return [
+        f"User={user.pw_uid}:{user.pw_gid}",
+        f"PodmanArgs=--hostuser={user.pw_name} {' '.join(groups)}",
+    ]
+
+
+def mounts(hosting: Hosting, body: Body) -> list[Mount]:
     """What the body can reach of its home without a container, and the data that lies outside."""
     home = body.home
-    places = [home.data, home.ask.parent, home.local(CORE).folder, home.crypt / "extensions"]
-    for store in body.stores.values():
-        if not store.is_relative_to(home.data):
-            places.append(store if store.is_dir() else store.parent)  # SQLite writes beside it
-            if home.root.is_relative_to(places[-1]):
+    own = [home.data, home.ask.parent, home.local(CORE).folder, home.crypt / "extensions"]
+    found = {place: Mount(place, place, writable=True) for place in own}
+    for mount in _outside(body):
+        for private, what in ((home.root, "the whole home"), (hosting.permits, "systemd's files")):
+            if private.resolve().is_relative_to(mount.source.resolve()):
                 raise LychdError(
-                    f"Mounting the folder of {store} would show the whole home to the body.",
-                    "Move it into a folder of its own, and say so under [phylactery].",
+                    f"Mounting {mount.source} would show {what} to the body.",
+                    "Move the data, or the server's socket, into a folder of its own, and say so "
+                    "under [phylactery].",
                 )
-    yield from (Mount(place, place, writable=True) for place in dict.fromkeys(places))
+        found.setdefault(mount.target, mount)
+    hidden = (path for path in secrets.kept_from(body) if any(map(path.is_relative_to, found)))
+    return [*found.values(), *(Mount(Path(os.devnull), path) for path in hidden)]
+
+
+def _outside(body: Body) -> Iterator[Mount]:
+    for store in body.stores.values():
+        if not store.is_relative_to(body.home.data):
+            place = store if store.is_dir() else store.parent  # SQLite writes beside its file
+            yield Mount(place, place, writable=True)
+    if address := body.codex.phylactery.address:
+        # The socket's folder, since a server that restarts makes a new socket; and certificates.
+        named = (address.host, *address.security.values())
+        yield from visible(*(Path(text) for text in named if text.startswith("/")))
 
 
 def _bind(mount: Mount) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 
-from lychd import first_start
+from lychd import first_start, switching
 from lychd.body import Body
 from lychd.codex import Codex
 from lychd.cycle import recover
+from lychd.home import Home
+from lychd.host import containers
 from lychd.host.record import Hosting
 from lychd.reactor import client
 from lychd.reactor.intents import Intent
@@ -19,7 +21,7 @@ from lychd_base.errors import LychdError
 def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     """Return once the body is healthy, with anything that the operator should know."""
     home = vessel.home
-    codex = home.codex()
+    codex, notes = home.codex(), []
     try:
         with vessel.locked() if vessel.has_started else in_turn(vessel):
             recover(vessel, must_settle=False)  # the service does not depend on Local
@@ -27,6 +29,7 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
             if not vessel.has_started or is_empty:
                 first_start.start(vessel, migrate)
                 return []
+            notes = _image_again(vessel)
     except Busy:  # the Reactor takes intents in turn, so this one waits for any switch
         if not vessel.has_started:
             raise
@@ -35,7 +38,29 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     ask(vessel, Intent(kind="INTENT_START", fresh_codex=_may_apply(vessel, codex)))
     running = Body.of(home).codex
     if (codex.build_digest, codex.run_digest) != (running.build_digest, running.run_digest):
-        return ["It runs with earlier settings than the Codex has: `lychd evolve` applies those."]
+        notes += ["It runs with earlier settings than the Codex has: `lychd evolve` applies those."]
+    return [*notes, *outside_its_container(vessel.home, codex)]
+
+
+def outside_its_container(home: Home, codex: Codex) -> list[str]:
+    """A generation keeps its own settings, so one from before `container` runs on the host."""
+    if not codex.forge.container or Body.of(home).codex.forge.container:
+        return []
+    first = "" if Hosting.of(home) else "`lychd host install` and "
+    return [f"This generation does NOT run in a container. For one, run {first}`lychd evolve`."]
+
+
+def _image_again(vessel: Vessel) -> list[str]:
+    """The image may have been deleted. One that is there needs no engine's socket to start."""
+    body, hosting = Body.of(vessel.home), Hosting.of(vessel.home)
+    containers.require_host(vessel.home, body.codex)
+    if not (hosting and body.codex.forge.container):
+        return []
+    podman = containers.podman(hosting, body)
+    try:
+        containers.require_image(hosting, body, podman)
+    except LychdError:
+        return switching.ready_containers(vessel, body, vessel.progress)
     return []
 
 

@@ -1,10 +1,13 @@
 """The Vessel's part in a switch: decide it, hand it to the Reactor, and settle afterwards."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from lychd import known_good, persist
+from lychd import known_good, persist, stores
 from lychd.body import Body
+from lychd.host import containers
+from lychd.host.record import Hosting
 from lychd.reactor import client, handover, sessions
 from lychd.reactor.intents import Intent
 from lychd.records import Cycle
@@ -34,7 +37,7 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
             f"Set `run` under [body] in {vessel.home.codex_file}.",
         )
     if body.codex.forge.container:
-        _image(vessel, cycle, _with_todays_engine(body))
+        _image(vessel, cycle, body)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
     cycle.state, cycle.consent, cycle.step = "switching", consent, ""
@@ -50,8 +53,6 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
 def _image(vessel: Vessel, cycle: Cycle, body: Body) -> None:
     """The `image` step. Consent is given, and not yet recorded: a candidate goes on waiting if
     this fails or is killed, and a first start or a rollback has not begun."""
-    from lychd.forge import image  # slow to import
-
     journal, is_update = vessel.journal, cycle.kind == "update"
 
     def tell(text: str) -> None:
@@ -61,7 +62,7 @@ def _image(vessel: Vessel, cycle: Cycle, body: Body) -> None:
     if is_update and not cycle.needs_consent:  # or it would be left waiting for no reason
         journal.save(cycle.model_copy(update={"needs_consent": [UNBUILT]}))
     try:
-        cycle.notes += image.ensure(body, handover.stores(vessel.home, journal, body.codex), tell)
+        cycle.notes += ready_containers(vessel, body, tell)
     except LychdError as error:
         journal.log(cycle.id if is_update else None, "image", error.message)
         again = {
@@ -72,6 +73,21 @@ def _image(vessel: Vessel, cycle: Cycle, body: Body) -> None:
         }[cycle.kind]
         error.hint = f"{error.hint}\nNothing was stopped or changed. {again}".strip()
         raise
+
+
+def ready_containers(vessel: Vessel, body: Body, tell: Callable[[str], None]) -> list[str]:
+    """See that systemd can start this generation from a checked image. Returns notes."""
+    from lychd.forge import image  # slow to import
+
+    containers.require_host(vessel.home, body.codex)
+    hosting = Hosting.of(vessel.home)
+    assert hosting
+    containers.require_reachable_data(hosting, body)
+    podman = containers.podman(hosting, body)
+    paths = handover.stores(vessel.home, vessel.journal, body.codex)
+    notes = image.ensure(_with_todays_engine(body), {**paths, **stores.servers(body)}, tell)
+    containers.require_image(hosting, body, podman)
+    return notes
 
 
 def _with_todays_engine(body: Body) -> Body:

@@ -89,7 +89,6 @@ class Podman:
     def __init__(self, root, user):
         self.root, self.user, self.prefix = root, user, installation()
         self.socket = str(root / "run/podman.sock")
-        self.units = root / ".config/containers/systemd"
         self.env = {
             "PATH": f"{self.prefix}/bin:{tools.jj().parent}:{tools.bwrap().parent}:/usr/bin:/bin",
             "HOME": str(root),
@@ -113,14 +112,6 @@ class Podman:
         assert done.returncode == code, "\n".join(text[-4000:] for text in said)
         return done.stdout.strip()
 
-    def quadlet(self):
-        """Turn the files in `units` into services, as systemd would have Quadlet do."""
-        services = self.root / ".config/systemd/user"
-        argv = ["env", f"QUADLET_UNIT_DIRS={self.units}", self.prefix / "libexec/podman/quadlet"]
-        shown = self.call(*argv, "-user", "-no-kmsg-log", "-dryrun")
-        self.call(*argv, "-user", "-no-kmsg-log", services)
-        return shown
-
     def containers(self):
         return self.api.containers(all=True)
 
@@ -131,16 +122,16 @@ class Podman:
         become = ["setpriv", f"--reuid={self.user}", f"--regid={self.user}", "--clear-groups"]
         return [*become, "env", *(f"{name}={value}" for name, value in self.env.items())]
 
-    def _furnish(self):
+    def furnish(self, runroot):
         root = self.root
-        for folder in ("run", "tmp", "etc", self.units, ".config/systemd/user/service.d"):
+        for folder in ("run", "tmp", "etc", ".config/systemd/user/service.d"):
             (root / folder).mkdir(0o700, parents=True)
         no_journal = f"[Service]\nStandardOutput=append:{root}/units.log\n"
         (root / ".config/systemd/user/service.d/log.conf").write_text(no_journal)
         (root / "units.log").touch()
         (root / "containers.conf").write_text(_SETTINGS.format(prefix=self.prefix))
         (root / "registries.conf").write_text("unqualified-search-registries = []\n")
-        storage = f'graphroot = "{root}/storage"\nrunroot = "{root}/run/storage"\n'
+        storage = f'graphroot = "{root}/storage"\nrunroot = "{runroot}"\n'
         (root / "storage.conf").write_text(f'[storage]\ndriver = "overlay"\n{storage}')
         shutil.copytree(self.prefix / "etc/containers", root / ".config/containers",
                         dirs_exist_ok=True, ignore=shutil.ignore_patterns("reg*"))  # fmt: skip
@@ -172,7 +163,7 @@ class Podman:
         )
 
     def start(self, stack):
-        self._furnish()
+        self.furnish(self.root / "run/storage")
         mounts = psutil.disk_partitions(all=True)
         top = next(mount.mountpoint for mount in mounts if mount.fstype == "cgroup2")
         own = re.search(r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.M)[1]

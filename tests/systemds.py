@@ -40,6 +40,7 @@ mkdir /run/dev && mount -t tmpfs -o mode=755 tmpfs /run/dev && mkdir -m 1777 /ru
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/fd /dev/std* /run/dev
 ln -s $1/log /run/dev/console
 mount --move /run/dev /dev
+. $1/at-boot
 [ $2 = user ] || exec /lib/systemd/systemd --system --unit=multi-user.target --log-target=console
 . $1/way-in
 mkdir -p /run/systemd/system && mkdir -p -m 700 $XDG_RUNTIME_DIR
@@ -56,9 +57,9 @@ def _own_cgroup():
     return Path(mounts[0], own)
 
 
-def _way_in():
+def _way_in(shown):
     """Commands that let any user reach this Python and LychD, if they are under /root or so."""
-    needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).resolve().parents[1]]
+    needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).resolve().parents[1], *shown]
     closed = [[p for p in path.parents if not p.stat().st_mode & 1][-1:] for path in needed]
     hidden = [path for path, above in zip(needed, closed, strict=True) if above]
     bind = ["mount", "--bind", "--mkdir"]
@@ -71,7 +72,7 @@ def _way_in():
 class Systemd:
     """`scope` is "system" or "user". A `uid` other than root's must be able to reach the folder."""
 
-    def __init__(self, folder, scope, uid=0):
+    def __init__(self, folder, scope, uid=0, shown=()):
         assert os.geteuid() == 0, "starting a systemd needs root"
         assert (LIB / "systemd").exists(), "systemd is not installed"
         self.folder, self.scope, self.log = folder, scope, folder / "log"
@@ -80,7 +81,7 @@ class Systemd:
             "XDG_RUNTIME_DIR": f"/run/user/{uid}",
         }
         self.env |= {"HOME": str(folder)} if uid else {}
-        self.uid = uid
+        self.uid, self.shell = uid, {}  # variables that commands have, and systemd does not
         self.units = folder / ("etc-systemd/system" if scope == "system" else "config/systemd/user")
         for made in (self.units, folder / "etc", folder / "work", folder / "etc-systemd"):
             made.mkdir(parents=True, exist_ok=True)
@@ -92,7 +93,8 @@ class Systemd:
             for name in targets.split():
                 shutil.copy(LIB / kind / f"{name}.target", lib)
         shutil.copy(LIB / "user/systemd-exit.service", folder / "lib-user")
-        (folder / "way-in").write_text(_way_in() if uid else "")
+        (folder / "way-in").write_text(_way_in(shown) if uid else "")
+        (folder / "at-boot").touch()
         self.log.touch()
         subprocess.run(["chown", "-R", str(uid), folder], check=True)
         os.chown(folder / "etc", 0, 0)
@@ -156,7 +158,7 @@ class Systemd:
         """A command line that runs on this systemd's host, and dies with it."""
         spaces = ["--mount", "--pid", "--cgroup", "--uts", "--ipc"]
         spaces += [f"--setuid={self.uid}", f"--setgid={self.uid}"]
-        told = [f"{name}={value}" for name, value in self.env.items()]
+        told = [f"{name}={value}" for name, value in (self.env | self.shell).items()]
         return ["nsenter", f"--target={self._first.pid}", *spaces, "env", *told, *map(str, argv)]
 
     def run(self, *argv, check=True):
@@ -187,9 +189,9 @@ def booted(folder, scope, uid=0):
 
 
 class HostedSite(Site):
-    def __init__(self, root, systemd, home="home"):
+    def __init__(self, root, systemd, home="home", **more):
         root.mkdir(exist_ok=True)
-        super().__init__(root)
+        super().__init__(root, **more)
         self.systemd, self.home = systemd, root / home
         self.local, self.data = self.home / "crypt/core", self.home / "data"
 

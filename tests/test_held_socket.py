@@ -18,7 +18,7 @@ import shop
 
 def answer(name):
     if name == "slow":
-        subprocess.run(["sh", "-c", "touch $LYCHD_DATA/began; sleep 2"], check=True)
+        subprocess.run(["sh", "-c", ": >$LYCHD_DATA/began; sleep 2"], check=True)
     with shop.connect() as database, database:
         if name:
             database.execute("INSERT INTO items (name) VALUES (?)", (name,))

@@ -9,7 +9,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from engines import BASE, podman  # noqa: F401
+from container_hosts import Operator, container_host
+from engines import BASE
 from indexes import Index
 from lychd import images
 from lychd.home import Home
@@ -30,10 +31,14 @@ py-modules = ["shop"]
 
 
 @pytest.fixture
-def engine(podman):  # noqa: F811
-    yield podman
-    # A build's own containers are listed only as external ones.
-    eventually(lambda: not podman.call("podman", "ps", "--all", "--external", "--quiet"), 120)
+def engine():
+    with container_host() as host:
+        yield host
+
+
+@pytest.fixture
+def site(engine):
+    return Operator(engine)
 
 
 @pytest.fixture
@@ -152,8 +157,7 @@ def test_a_module_that_cannot_be_loaded_there_is_found_before_it_is_imported(sit
         index.wheel("pytest", "1", {"pytest.py": ""})
         index.wheel("needy", "1", {"needy.so": module.read_bytes(), "junk.so": "loads nowhere"})
         commit(site.upstream, "Depend", {"requirements.txt": "needy\n"})
-        codex = site.codex(forge=forge | {"indexes": [index.url]})
-        site.lychd("init", site.upstream, "--codex", codex)
+        site.prepare(forge=forge | {"indexes": [index.url]})
 
     assert "needy.so cannot be loaded in the image: libanl" in site.text("up", code=1)
 
@@ -168,7 +172,7 @@ def test_a_body_that_needs_its_data_to_boot_is_checked_on_a_copy(shop):
 
 def test_a_boot_that_no_sandbox_can_show_is_reported_as_not_checked(site, forge):
     commit(site.upstream, "Need the settings", {"shop.py": at_boot("assert LIVE")})
-    site.lychd("init", site.upstream, "--codex", site.codex(forge=forge))
+    site.prepare(forge=forge)
     change(site.data, {".env": "TOKEN=real"})
 
     assert "Not checked: the trial boot in its image" in site.text("up")
@@ -181,7 +185,7 @@ def is_sleeping(engine):
 
 def test_a_build_that_takes_too_long_is_cut_off(site, engine, forge):
     commit(site.upstream, "Contain it", {"Containerfile": f"FROM {BASE}\nRUN sleep 20\n"})
-    site.lychd("init", site.upstream, "--codex", site.codex(forge=forge, tomb={"timeout": 10}))
+    site.prepare(forge=forge, tomb={"timeout": 10})
 
     assert "Building the Containerfile failed: it took over 10 s" in site.text("up", code=1)
 
@@ -201,9 +205,20 @@ def test_a_killed_build_leaves_a_preauthorized_candidate_waiting(site, engine, f
     assert "2" in tags(engine, site)
 
 
+def test_a_change_to_the_containerfile_is_never_preauthorized(site, forge):
+    recipe = "tests/Containerfile"  # where any other change would be
+    commit(site.upstream, "Contain it", {recipe: f"FROM {BASE}\n"})
+    site.start(forge=forge | {"containerfile": recipe}, consent={"preauthorize": ["tests"]})
+    commit(site.upstream, "Add a step", {recipe: f"FROM {BASE}\nRUN true\n"})
+
+    assert site.candidate()["needs_consent"] == [
+        f"it changes {recipe}, which is built outside the Tomb"
+    ]
+
+
 def test_a_missing_engine_or_base_is_named_and_nothing_is_pulled(site, engine, forge):
     absent = {"engine": str(site.root / "no.sock"), "base": None}
-    site.lychd("init", site.upstream, "--codex", site.codex(forge=forge | absent))
+    site.prepare(forge=forge | absent)
     assert f"No container engine answers at {site.root}/no.sock" in site.text("up", code=1)
 
     site.configure("forge", engine=engine.socket)
@@ -215,7 +230,7 @@ def test_a_missing_engine_or_base_is_named_and_nothing_is_pulled(site, engine, f
 
 def test_images_begin_when_the_codex_asks_for_them(site, engine, forge):
     site.start(forge={"engine": str(site.root / "no.sock")})
-    assert images.prune(Home(site.home)) == []
+    assert site.lychd("gc")["notes"] == []
     site.configure("forge", **forge)
 
     site.promote()
@@ -225,7 +240,7 @@ def test_images_begin_when_the_codex_asks_for_them(site, engine, forge):
 
 
 def test_a_rollback_gets_its_image_without_what_the_body_wrote(shop, engine):
-    shop.get("open('written', 'w').write('private')")
+    shop.python("open('written', 'w').write('private')")
     shop.release()
     shop.promote()
     engine.api.remove_image(name(shop, 1))
@@ -249,9 +264,12 @@ def test_pruning_keeps_what_a_rollback_needs_and_what_is_not_ours(shop, engine):
         shop.release({"requirements.txt": requirement})
         shop.promote()
     engine.api.tag(name(shop, 2), "localhost/mine")
-    shop.lychd("gc", "--keep", "1")
+    shop.configure("forge", engine=str(shop.root / "no.sock"))
+    assert "No container engine answers" in shop.text("gc", "--keep", "1")
+    assert not (shop.home / "crypt/generations/2").exists()
+    shop.configure("forge", engine=engine.socket)
 
-    images.prune(Home(shop.home))
+    assert name(shop, 1) in shop.lychd("gc", "--keep", "1")["images"]
 
     assert tags(engine, shop) == ["3", "4", "packages"]
     assert {BASE, "localhost/mine:latest"} <= set(engine.names())

@@ -2,15 +2,22 @@
 
 import getpass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lychd.cli.common import Json, open_vessel, report
 
+if TYPE_CHECKING:
+    from lychd.host.record import Hosting
+
 app = typer.Typer()
 host = typer.Typer(help="Have systemd run this home, or no longer.", rich_markup_mode=None)
 app.add_typer(host, name="host")
+
+
+def _listed(hosting: "Hosting", names: list[str]) -> list[str]:
+    return [f"  {hosting.quadlets / n if n.endswith('.container') else n}" for n in names]
 
 
 @host.command()
@@ -42,7 +49,7 @@ def install(
         notes.append("To have it start at boot and outlast a logout: `loginctl enable-linger`.")
     if hosting.unit and not vessel.has_started:
         notes.append(f"{hosting.unit} is untouched until `lychd up` stops and repoints it.")
-    lines = [f"Installed in {hosting.folder}:", *(f"  {name}" for name in names), *notes]
+    lines = [f"Installed in {hosting.folder}:", *_listed(hosting, names), *notes]
     lines.append("The body is up." if is_up else "`lychd up` starts the body.")
     document = {"system": hosting.system, "folder": hosting.folder, "units": names}
     report(document | {"user": hosting.user or None, "running": is_up, "notes": notes}, lines)
@@ -50,7 +57,10 @@ def install(
 
 @host.command()
 def uninstall(json: Json = False) -> None:
-    """Remove this home's units. A daemon that is running is restarted without systemd."""
+    """Remove this home's units. A daemon that is running is restarted without systemd.
+
+    One that runs in a container must be down first.
+    """
     from lychd.host.install import uninstall
     from lychd.host.record import Hosting
 
@@ -59,7 +69,7 @@ def uninstall(json: Json = False) -> None:
     names, is_up = uninstall(vessel), bool(vessel.journal.fact("up"))
     lines = ["Nothing is installed for this home."]
     if hosting:
-        lines = [f"Removed from {hosting.folder}:", *(f"  {name}" for name in names)]
+        lines = [f"Removed from {hosting.folder}:", *_listed(hosting, names)]
         lines += [f"The user {hosting.user} stays, and owns the data."] if hosting.user else []
         lines += ["The body is up, and nothing will start it after a reboot."] if is_up else []
     report({"removed": names, "running": is_up}, lines)

@@ -14,12 +14,13 @@ app = typer.Typer()
 @app.command()
 def status(json: Json = False) -> None:
     """Show what runs and what waits."""
+    from lychd import images
     from lychd.body import Body
     from lychd.cli import views
     from lychd.codex import CORE
     from lychd.host.record import Hosting
     from lychd.reactor import client, processes
-    from lychd.service import catch_up
+    from lychd.service import catch_up, outside_its_container
 
     vessel = open_vessel()
     home, journal = vessel.home, vessel.journal
@@ -45,6 +46,8 @@ def status(json: Json = False) -> None:
     if hosting:
         scope = "system" if hosting.system else "user"
         lines.append(f"systemd runs it: `systemctl --{scope} status '{hosting.name}-*'`.")
+    image = images.name(home, home.active().number) if Body.of(home).codex.forge.container else None
+    lines += [f"Its image is {image}."] if image else outside_its_container(home, codex)
     lines.append(f"Local is {home.local(CORE).folder}.")
     lines += [f"Extension {one['name']}: {one['state']}." for one in extensions]
     if last := cycle or journal.latest():
@@ -63,6 +66,7 @@ def status(json: Json = False) -> None:
         "processes": running,
         "supervised": supervised,
         "units": hosting and hosting.name,
+        "image": image,
         "extensions": extensions,
         "cycle": cycle and {"id": cycle.id, "state": cycle.state, "step": cycle.step},
         "resolving": resolving and resolving["cycle"],

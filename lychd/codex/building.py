@@ -24,6 +24,13 @@ class Forge(Table):
     containerfile: Literal[""] | Inside | None = None
     engine: Socket | None = None
 
+    @property
+    def recipes(self) -> list[str]:
+        """Where the body's own Containerfile is looked for, in order."""
+        if self.containerfile is None:
+            return ["Containerfile", "Dockerfile"]
+        return [self.containerfile] if self.containerfile else []
+
 
 class Tomb(Table):
     backend: Literal["bubblewrap", "container"] = "bubblewrap"

@@ -21,21 +21,25 @@ from lychd.forge.python import ASK
 from lychd.images import PLACE
 from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
+from lychd_snapshots.stores import Store
 from lychd_tomb import container, engine, output
-from lychd_tomb.job import Job
+from lychd_tomb.job import INSIDE, Job
 
+_INIT = (
+    f"import sys; sys.path.append('{PLACE}'); from {INSIDE.name}.init import main; sys.exit(main())"
+)
 # Whatever the base would start, or put on Python's path, gives way to the generation.
 _RUN_IT = f"""\
 ENV PYTHONPATH="" PYTHONHOME=""
 WORKDIR {PLACE}/src
 HEALTHCHECK NONE
 STOPSIGNAL SIGTERM
-ENTRYPOINT {json.dumps([f"{PLACE}/env/bin/python", "-I", "-S", f"{PLACE}/init.py"])}
+ENTRYPOINT {json.dumps([f"{PLACE}/env/bin/python", "-I", "-S", "-c", _INIT])}
 CMD []
 """
 
 
-def ensure(body: Body, stores: Mapping[str, Path], tell: Callable[[str], None]) -> list[str]:
+def ensure(body: Body, stores: Mapping[str, Store], tell: Callable[[str], None]) -> list[str]:
     """Give the generation a checked image, unless it has one. Returns notes for the record.
 
     `stores` is the live data, which the check may copy.
@@ -98,8 +102,9 @@ def _minor(body: Body) -> str:
 def _base(client: APIClient, body: Body, src: Path) -> dict[str, Any]:
     """What the body's own Containerfile builds, or else the Codex's base image."""
     forge = body.codex.forge
-    usual = (name for name in ("Containerfile", "Dockerfile") if (src / name).is_file())
-    if recipe := next(usual, "") if forge.containerfile is None else forge.containerfile:
+    if recipe := next(
+        (name for name in forge.recipes if (src / name).is_file()), forge.containerfile
+    ):
         if not (
             (src / recipe).is_file() and (src / recipe).resolve().is_relative_to(src.resolve())
         ):

@@ -14,6 +14,7 @@ from lychd.stage import Stage, private_paths
 from lychd.verify.rehearsal import trial
 from lychd_base.errors import Unfit
 from lychd_snapshots.snapshot import Snapshot, require_space
+from lychd_snapshots.stores import Store
 from lychd_tomb import returns
 from lychd_tomb.job import OUTBOX, Job, Mount, program, visible
 
@@ -21,7 +22,7 @@ _FIX = "Under [forge], set a `base` that has what the body needs, or change `con
 
 
 def check(
-    body: Body, image: sandbox.Image, expected: Mapping[str, str], stores: Mapping[str, Path]
+    body: Body, image: sandbox.Image, expected: Mapping[str, str], stores: Mapping[str, Store]
 ) -> list[str]:
     """Returns what could not be checked. What fails in the plain Tomb too is not the image's."""
     in_image = replace(body, codex=sandbox.within(body.codex, image))
@@ -64,7 +65,7 @@ def _ask(body: Body, question: str, folder: Path) -> dict[str, str]:
     return {text(name): text(answer) for name, answer in lines}
 
 
-def _failure_to_boot(body: Body, stores: Mapping[str, Path]) -> str | None:
+def _failure_to_boot(body: Body, stores: Mapping[str, Store]) -> str | None:
     with body.home.scratch() as scratch:
         copies = Snapshot(scratch / "copies")
         require_space(scratch, stores, copies=2)

@@ -15,7 +15,7 @@ from lychd.images import PLACE
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt.generation import Generation
-from lychd_tomb.job import PROGRAMS
+from lychd_tomb.job import INSIDE, PROGRAMS
 
 # The rest of an environment names the generation's folder, and so differs in each.
 _SHARED = re.compile(r"lib/[^/]+/site-packages/(?!_*editable|[^/]*\.(dist-info|pth)(/|$)).+")
@@ -69,7 +69,9 @@ def split(generation: Generation, folder: Path, python: Path) -> tuple[Layer, La
     shared = {name for name in env if _SHARED.fullmatch(name) and "/__editable__" not in name}
 
     shutil.copyfile(generation.lockfile, folder / generation.lockfile.name)
-    shutil.copyfile(PROGRAMS / "init.py", folder / "init.py")
+    (folder / INSIDE.name).mkdir()
+    for name in ("init.py", "held.py", "launch.py"):  # the first process, and what it imports
+        shutil.copyfile(PROGRAMS / name, folder / INSIDE.name / name)
     (folder / "env/bin").mkdir(parents=True)
     settings = (generation.env / "pyvenv.cfg").read_text()
     settings = re.sub(r"(?m)^home = .*", lambda _: f"home = {python.parent}", settings)

@@ -13,7 +13,7 @@ from lychd_base.programs import NETWORK, inherited
 _NEEDED = (
     "PATH", "HOME", "LANG", "LC_", "TZ", "PYENV", "NETRC", "UV_", "GIT_SSH", "GIT_SSL_",
     "PGPASSFILE", "PGSSL", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
-    *NETWORK,
+    "CONTAINERS_", "STORAGE_DRIVER", "STORAGE_OPTS", *NETWORK,
 )  # fmt: skip
 
 
@@ -22,10 +22,14 @@ def file(home: Home) -> Path:
     return home.root / "host.env"
 
 
+def read(home: Home) -> dict[str, str]:
+    words = shlex.split(file(home).read_text()) if file(home).exists() else []
+    return dict(word.partition("=")[::2] for word in words)
+
+
 def gather(home: Home, codex: Codex) -> dict[str, str]:
     """A secret that is not set now keeps the value that it was last installed with."""
-    words = shlex.split(file(home).read_text()) if file(home).exists() else []
-    known = dict(word.partition("=")[::2] for word in words) | dict(os.environ)
+    known = read(home) | dict(os.environ)
     found = inherited(*_NEEDED) | {"LYCHD_CACHE": str(cache.root())}
     for name, secret in codex.secrets.items():
         if secret.env and secret.env not in known:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -11,7 +12,16 @@ from lychd.body import Body
 from lychd.codex import Codex
 from lychd.cycle import recover
 from lychd.home import Home
-from lychd.host import account, environment, old_unit, record, systemctl, unit_files, units
+from lychd.host import (
+    account,
+    containers,
+    environment,
+    old_unit,
+    record,
+    systemctl,
+    unit_files,
+    units,
+)
 from lychd.host.record import Hosting
 from lychd.host.runner import Units
 from lychd.reactor.intents import Intent
@@ -19,7 +29,7 @@ from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
 
-_KINDS = ("control", "process", "socket")
+_KINDS = ("control", "process", "socket", containers.PROBE)
 _FIXED = ("system", "name", "folder", "user", "unit", "itself")  # until the next `uninstall`
 
 
@@ -100,7 +110,6 @@ def _check(vessel: Vessel, codex: Codex, hosting: Hosting, before: Hosting | Non
                 "To change that, run `lychd host uninstall` first.",
             )
     unit_files.require_free(home, hosting, "control", units.control(home, hosting))
-    unit_files.require_free(home, hosting, "process", _runner(vessel, hosting).files(body))
     if hosting.unit and not before:
         old_unit.require_fit(hosting, codex)
         if vessel.has_started and systemctl.is_running(hosting, hosting.unit):
@@ -110,6 +119,9 @@ def _check(vessel: Vessel, codex: Codex, hosting: Hosting, before: Hosting | Non
             )
     if hosting.user:
         account.require_access(body, account.create(hosting.user))
+    unit_files.require_free(home, hosting, "process", _runner(vessel, hosting).files(body))
+    if codex.forge.container:
+        containers.podman(hosting, replace(body, codex=codex))
 
 
 def _move_in(vessel: Vessel, hosting: Hosting, variables: dict[str, str]) -> None:
@@ -149,6 +161,12 @@ def uninstall(vessel: Vessel) -> list[str]:
             recover(vessel, must_settle=False)
         if hosting.unit and vessel.has_started:
             old_unit.require_disabled(hosting)
+        if vessel.journal.fact("up") and Body.of(vessel.home).codex.forge.container:
+            raise LychdError(
+                "The body runs in a container, and cannot go on without its units.",
+                "Run `lychd down` first; or, to keep it up, set `container = false` under [forge] "
+                "and run `lychd evolve`. Nothing was changed.",
+            )
         if vessel.journal.fact("up"):
             secrets.of(Body.of(vessel.home))  # from here on, they come from this shell
         removed = installed(vessel.home, hosting)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lychd.host.notify import ready
-from lychd.reactor import held
+from lychd_tomb.inside import held
 
 FIRST_PASSED = 3  # the descriptor at which systemd hands over a socket
 

@@ -53,6 +53,11 @@ class Hosting(Record):
         return f"{self.name}-listen.socket"
 
     @property
+    def quadlets(self) -> Path:
+        """Where Quadlet looks: under /etc, or the user's configuration folder."""
+        return self.folder.parents[1] / "containers/systemd"
+
+    @property
     def permits(self) -> Path:
         """A process's unit starts only while the Reactor keeps a file for it here."""
         return self.runtime / "lychd" / self.name

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from lychd.body import Body
 from lychd.home import Home
-from lychd.host import process_unit, systemctl, unit_files, units
+from lychd.host import account, process_unit, systemctl, unit_files, units
 from lychd.host.record import Hosting
 from lychd.reactor import processes
 from lychd_base import files
@@ -17,6 +17,7 @@ _STATE = ("ActiveState", "SubState", "InvocationID", "ExecMainCode", "ExecMainSt
 class Units:
     def __init__(self, home: Home, hosting: Hosting, log: Callable[[str, str], None]) -> None:
         self.home, self.hosting, self.log = home, hosting, log
+        self.apart = ""  # where a container is to listen instead of on the held socket
         self.names: dict[str, str] = {}  # process: its unit
         self.runs: dict[str, str] = {}  # process: systemd's id of the run that was last seen
         self.reported: dict[str, str] = {}
@@ -59,11 +60,16 @@ class Units:
 
     def start(self, body: Body) -> None:
         self.install(body)
+        self.home.ask.parent.mkdir(exist_ok=True)  # podman mounts only what exists
         self._name(body)
         self.hosting.permits.mkdir(0o700, parents=True, exist_ok=True)
         for process, unit in self.names.items():
-            permit = process_unit.permit(body, process)
-            files.write(process_unit.permit_file(self.hosting, unit), permit)
+            permit = files.staging(path := process_unit.permit_file(self.hosting, unit))
+            permit.touch(0o600)
+            permit.write_text(process_unit.permit(body, process, self.apart))
+            if body.codex.forge.container and (user := account.of(self.home)):
+                os.chown(permit, user.pw_uid, user.pw_gid)  # it is read within the container
+            files.publish(permit, path)
         systemctl.call(self.hosting, "start", "--no-block", *self.names.values())
 
     def stop(self, body: Body) -> None:

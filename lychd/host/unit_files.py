@@ -42,7 +42,11 @@ def root(home: Home, hosting: Hosting) -> Path:
 
 
 def unit_of(name: str) -> str:
-    return name.removesuffix(f".d/{DROP_IN}")
+    return re.sub(r"\.container$", ".service", name.removesuffix(f".d/{DROP_IN}"))
+
+
+def path_of(hosting: Hosting, name: str) -> Path:
+    return (hosting.quadlets if name.endswith(".container") else hosting.folder) / name
 
 
 def _heading(home: Home, kind: str) -> str:
@@ -50,18 +54,24 @@ def _heading(home: Home, kind: str) -> str:
 
 
 def owned(home: Home, hosting: Hosting, kind: str) -> dict[str, str]:
-    """This home's files of one kind, by their names within the folder of units."""
+    """This home's files of one kind, by their names within the folder of units or of Quadlet."""
     heading, found = _heading(home, kind), {}
-    for pattern in (f"{hosting.name}-*", f"*.d/{DROP_IN}"):
-        for path in sorted(filter(Path.is_file, hosting.folder.glob(pattern))):
+    for folder, pattern in (
+        (hosting.folder, f"{hosting.name}-*"),
+        (hosting.folder, f"*.d/{DROP_IN}"),
+        (hosting.quadlets, f"{hosting.name}-*.container"),
+    ):
+        for path in sorted(filter(Path.is_file, folder.glob(pattern))):
             if (text := path.read_text(errors="replace")).startswith(heading):
-                found[str(path.relative_to(hosting.folder))] = text.removeprefix(heading)
+                found[str(path.relative_to(folder))] = text.removeprefix(heading)
     return found
 
 
 def require_free(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) -> None:
-    for name in wanted.keys() - owned(home, hosting, kind).keys():
-        if (path := hosting.folder / name).exists() or path.is_symlink():
+    # A service of the same name would win over the one that Quadlet makes.
+    names = {*wanted, *(unit_of(name) for name in wanted if name.endswith(".container"))}
+    for name in names - owned(home, hosting, kind).keys():
+        if (path := path_of(hosting, name)).exists() or path.is_symlink():
             raise LychdError(
                 f"{path} exists, and does not belong to this home.",
                 "Choose another `name` or `unit` under [host], or move that file away.",
@@ -73,14 +83,15 @@ def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) ->
     require_free(home, hosting, kind, wanted)
     present = owned(home, hosting, kind)
     for name in present.keys() - wanted.keys():
-        (hosting.folder / name).unlink()
-        if name != unit_of(name):
+        path_of(hosting, name).unlink()
+        if name.endswith(DROP_IN):
             with suppress(OSError):  # it has the operator's drop-ins, too
                 (hosting.folder / name).parent.rmdir()
     for name, text in wanted.items():
         if text != present.get(name):
-            files.write(hosting.folder / name, _heading(home, kind) + text)
+            files.write(path_of(hosting, name), _heading(home, kind) + text)
     # A crash can come between the writing and the reloading, so systemd is asked as well.
-    loaded = systemctl.show(hosting, [*map(unit_of, wanted)], "NeedDaemonReload")
-    if present != wanted or any(unit["NeedDaemonReload"] == "yes" for unit in loaded):
+    loaded = systemctl.show(hosting, [*map(unit_of, wanted)], "NeedDaemonReload", "LoadState")
+    is_stale = (u["NeedDaemonReload"] == "yes" or u["LoadState"] == "not-found" for u in loaded)
+    if present != wanted or any(is_stale):
         systemctl.call(hosting, "daemon-reload")

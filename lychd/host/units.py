@@ -12,15 +12,17 @@ from lychd_base.errors import LychdError
 from lychd_tomb.inside.launch import BACKLOG
 
 
+def variables(home: Home, hosting: Hosting) -> str:
+    path = literal(environment.file(Home(root(home, hosting))))
+    return "EnvironmentFile=" + re.sub(r"[][*?\\]", r"\\\g<0>", path)  # it is read as a glob
+
+
 def control(home: Home, hosting: Hosting) -> dict[str, str]:
     target = "multi-user.target" if hosting.system else "default.target"
     # The operator's unit may come after the target, and these come after it. Unless they say so,
     # the target would wait for them, and systemd would break that cycle by dropping one.
     after = " ".join(["network.target", *hosting.after, *([target] if hosting.unit else [])])
     place = root(home, hosting)
-    variables = re.sub(
-        r"[][*?\\]", r"\\\g<0>", literal(environment.file(Home(place)))
-    )  # read as a glob
     found = {
         hosting.inbox: f"""\
 [Unit]
@@ -41,7 +43,7 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-EnvironmentFile={variables}
+{variables(home, hosting)}
 ExecStart={python(hosting, "lychd.host.reactor", place)}
 # It must not outlive its migration, and take that for failed.
 KillMode=mixed
@@ -59,7 +61,7 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-EnvironmentFile={variables}
+{variables(home, hosting)}
 ExecStart={python(hosting, "lychd", "--home", place, "serve")}
 KillMode=mixed
 Restart=on-failure

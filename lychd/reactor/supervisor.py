@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,7 +10,8 @@ from urllib.parse import urlsplit
 from lychd import persist, secrets
 from lychd.body import Body
 from lychd.home import Home
-from lychd.host import account
+from lychd.host import account, containers
+from lychd.host.runner import Units
 from lychd.reactor import live
 from lychd.reactor.children import Children
 from lychd.reactor.runner import Runner
@@ -40,6 +42,7 @@ class Supervisor:
         settings = body.codex.body
         if not settings.processes:
             raise LychdError("The Codex does not say how to run the body.", "Set `run` in [body].")
+        containers.require_host(self.home, body.codex)
         self.runner.hold(settings.listen)
         if (
             not settings.listen
@@ -77,6 +80,27 @@ class Supervisor:
         port = settings.listen and settings.listen.rpartition(":")[2]
         if not url.netloc or port != (url.netloc.rpartition("]")[2].partition(":")[2] or "80"):
             return  # its health is not asked through that socket
+        containers.require_host(self.home, body.codex)
+        if body.codex.forge.container and isinstance(self.runner, Units):
+            self._try_in_containers(body, self.runner)
+        else:
+            self._try_as_children(body)
+
+    def _try_in_containers(self, body: Body, units: Units) -> None:
+        units.hold(body.codex.body.listen)  # the first unit cannot start without its socket
+        with socket.socket() as reserved:  # bound and not listening, so the container can bind too
+            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reserved.bind(("127.0.0.1", 0))
+            self._via = host, port = reserved.getsockname()
+            units.apart = f"{host}:{port}"
+            try:
+                self._launch(body)
+                self.await_health()
+            finally:
+                self._via, units.apart = None, ""
+                self.stop()
+
+    def _try_as_children(self, body: Body) -> None:
         apart = Supervisor(self.home, self.log, children := Children(self.log))
         children.hold("127.0.0.1:0")
         assert children.socket
