@@ -135,7 +135,7 @@ def test_each_process_runs_from_the_image_and_only_with_a_permit(host):
 
 @slow
 def test_an_update_turns_containers_on_and_off_and_a_rollback_undoes_either(host):
-    site = Operator(host).start()
+    site = Operator(host).start(tomb={"backend": "container"})
     site.post("apple")
 
     def is_contained():
