@@ -143,9 +143,11 @@ def gc(
     from lychd.gc import collect
 
     result = collect(open_vessel(), keep)
-    lines = [f"Removed {path}" for path in result.removed] or ["There was nothing to remove."]
+    lines = [f"Removed {one}" for one in (*result.removed, *result.images)]
+    lines = lines or ["There was nothing to remove."]
     lines += [f"Kept, as it may be an only copy: {path}" for path in result.yours]
-    report({"removed": result.removed, "kept": result.yours}, lines)
+    document = {"removed": result.removed, "images": result.images, "kept": result.yours}
+    report(document | {"notes": result.notes}, [*lines, *result.notes])
 
 
 @app.command()

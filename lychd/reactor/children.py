@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import psutil
 
 from lychd.body import Body
-from lychd.reactor import held, live, processes
+from lychd.reactor import live, processes
 from lychd_base.errors import LychdError
-from lychd_tomb.inside import launch
+from lychd_tomb.inside import held, launch
 
 FIRST_DELAY, LONGEST_DELAY = 0.25, 60.0
 
