@@ -44,10 +44,13 @@ class Case:
         self.plugin = write(root / "plugin", plugin, "main.py")
         self.sides = [Environment([self.old]), Environment([self.new])]
 
-    def run(self, library):
+    def finished(self, library):
         argv = [sys.executable, "-SB", "main.py"]
         env = {"PYTHONPATH": str(library)}
-        done = subprocess.run(argv, cwd=self.plugin, env=env, capture_output=True, text=True)
+        return subprocess.run(argv, cwd=self.plugin, env=env, capture_output=True, text=True)
+
+    def run(self, library):
+        done = self.finished(library)
         return None if done.returncode else done.stdout
 
     def breaks(self):
@@ -173,6 +176,14 @@ def table(**rows):
         1,
         "shop.price",
     ),
+    emptied_table=(
+        PRICE,
+        "OLD = {}\ndef __getattr__(name):\n    if name not in OLD: raise AttributeError(name)\n"
+        "    return OLD[name]",
+        USE,
+        2,
+        "shop.price",
+    ),
     plain_getattr=(
         PRICE,
         "def __getattr__(name):\n    if name == 'a': return 1\n    raise AttributeError(name)",
@@ -292,6 +303,19 @@ def price(n, vat=0, tax=None):
         vat = tax
     return n + vat
 """
+VOUCHED = """
+def cost(n, tax=0): return n + tax
+def price(n, taxed=False):
+    "An alias of cost."
+    more = {"tax": 1} if taxed else {}
+    return cost(n, **more)
+"""
+FIELDS = """
+class Field:
+    def __init__(self, tax=0): self.n = tax * 2
+class Price(Field):
+    def __init__(self, n, **more): super().__init__(**more)
+"""
 WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
 
 
@@ -404,6 +428,13 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
         "renamed keyword",
         "vat",
     ),
+    keyword_passed_on=(
+        FIELDS,
+        FIELDS.replace("tax", "vat"),
+        "import shop\nprint(shop.Price(2, tax=1).n)",
+        "renamed keyword",
+        "exactly as",
+    ),
     keyword_alike=(PRICE, PRICE.replace("tax", "vat"), WITH_TAX, "renamed keyword", "exactly as"),
     keyword_ignored=(
         "def price(n, tax=0): return n",
@@ -498,6 +529,30 @@ WITH_TAX = "import shop\nprint(shop.price(2, tax=1))\n"
         "renamed module",
         "now in shop",
     ),
+    subclass_that_warns=(
+        "class Bag(list): 0\nclass Cart(Bag):\n    def __init__(self, *args, **more):\n"
+        "        import warnings; warnings.warn('Cart is deprecated')\n"
+        "        super().__init__(*args, **more)",
+        "class Bag(list): 0",
+        "from shop import Cart\nprint(Cart('ab'))",
+        "renamed class",
+        "handed on to Bag",
+    ),
+    now_in_a_class=(
+        "class Rate: LOW = 7\ndef __getattr__(name):\n"
+        "    if name != 'TAX': raise AttributeError(name)\n    return Rate.LOW",
+        "class Rate: LOW = 7",
+        "import shop\nfrom shop import TAX\nRate = 1\nprint(TAX, shop.TAX, Rate)",
+        "renamed name",
+        "alias of Rate.LOW",
+    ),
+    called_an_alias=(
+        VOUCHED,
+        "def cost(n, tax=0): return n + tax",
+        USE,
+        "renamed function",
+        "alias",
+    ),
     formatted=(PRICE, COST, "import shop\nprint(f'é{shop.price(2)}')", "renamed function", "body"),
 )
 def test_a_repair_does_what_the_code_did(tmp_path, row):
@@ -582,6 +637,13 @@ def test_a_repair_does_what_the_code_did(tmp_path, row):
         "def price(n, vat=0): 0",
         WITH_TAX,
     ),
+    alias_with_options=(VOUCHED, "def cost(n, tax=0): 0", "import shop\nshop.price(2, True)"),
+    value_became_a_function=(
+        "def __getattr__(name):\n    if name == 'TAX':\n        warn('Deprecated, use cost')\n"
+        "        return 7",
+        OTHER,
+        "import shop\nprint(shop.TAX)",
+    ),
     keyword_mattered=(PRICE, "def price(n): return n * 3", WITH_TAX),
     keyword_converted=(
         RENAMED_TAX.replace("= tax", "= tax / 100"),
@@ -622,6 +684,52 @@ def test_a_warning_that_was_caught_is_evidence(tmp_path):
     assert made.files == {"main.py": USE.replace("price", "cost").encode()}
     wordy = "The import 'shop.price' is deprecated. Use 'from shop import cost' instead."
     assert case.plan(Caught("main.py", 2, wordy)).files == made.files
+
+
+@table(
+    method=(CART, CART_SUM, "import shop\ndef f(c):\n    print(c.total())\nf(shop.Cart())"),
+    keyword=(
+        CART,
+        CART.replace("n=1): return n", "k=1): return k"),
+        "import shop\ndef f(c):\n    print(c.total(n=2))\nf(shop.Cart())",
+    ),
+    keyword_refused_out_of_sight=(
+        RENAMED_TAX,
+        "def price(n, **more): return (lambda vat=0: n + vat)(**dict(more))",
+        WITH_TAX,
+    ),
+    hushed_import=(
+        PRICE,
+        COST,
+        "try: from shop import price\nexcept ImportError: pass\nprint(price(1))",
+    ),
+    refused_import=(
+        PRICE,
+        {
+            "shop.py": "def __getattr__(name):\n    if name.islower() and name[0] != '_':\n"
+            "        raise ImportError(f'`{name}` has moved to the `shop-prices` package.')\n"
+            "    raise AttributeError(name)",
+            "shop_prices.py": "def price(k): return abs(k) * 3",
+        },
+        "from shop import price\nprint(price(1))",
+    ),
+)
+def test_a_failed_run_shows_what_source_cannot(tmp_path, row):
+    case = Case(tmp_path, *row)
+    printed = case.run(case.old)
+    assert case.breaks() == []
+    assert case.sides[1].learn(error := case.finished(case.new).stderr)
+    write(case.plugin, case.plan().files, "")
+    assert printed and case.run(case.new) == printed
+    assert not case.sides[1].learn(error)
+
+
+def test_a_name_that_stood_for_a_call_becomes_that_call(tmp_path):
+    old = "import os\ndef __getattr__(name):\n    if name == 'HOME': return os.getenv('HOME')"
+    case = Case(tmp_path, old, "", "import shop\nshop.HOME.strip()\n")
+    case.sides[1] = Environment([case.new, Path(sysconfig.get_path("stdlib"))])
+    after = b"import shop\nfrom os import getenv\ngetenv('HOME').strip()\n"
+    assert case.plan().files == {"main.py": after}
 
 
 def test_the_standard_library_can_be_the_successor(tmp_path):

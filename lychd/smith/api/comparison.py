@@ -8,7 +8,7 @@ from pathlib import Path
 from lychd.smith.api.environment import Environment
 from lychd.smith.api.modules import Finder, Module
 from lychd.smith.api.scopes import Source
-from lychd.smith.api.things import Thing
+from lychd.smith.api.things import Class, Thing
 from lychd.smith.api.world import World
 
 Lines = Mapping[str, Collection[int]]
@@ -44,6 +44,11 @@ class Comparison:
         own_before = own if self.only is None else {}
         self.old = World(Finder(self._old, own_before, self.edited), past=True)
         self.old.stand_ins = self.stand_ins
+        self.old.seen = self.new.seen = {
+            use: (homes[0], cls)
+            for use, cls in self._new.classes.items()
+            if len(homes := self._homes(cls, use.rpartition(".")[2])) == 1
+        }
         self.sources: dict[str, Source] = {
             str(path.relative_to(self.folder)): source
             for path, name in self._names.items()
@@ -55,6 +60,20 @@ class Comparison:
         """Whether any of these lines is the folder's own to check and to edit."""
         lines = range(first, (last or first) + 1)
         return self.only is None or any(line in self.only[file] for line in lines)
+
+    def _homes(self, cls: str, member: str) -> list[str]:
+        """The old modules in which a class of this name has this member."""
+        finder, standard = self.old.finder, self._old.standard
+        roots = [root for root in self._old.roots if standard not in (root, root.parent)]
+        return [
+            module.name
+            for top in dict.fromkeys([*finder.listed("", roots), *self._old.mapped])
+            for module in finder.below(top)
+            if f"class {cls}".encode() in (module.data or b"")
+            and isinstance(found := self.old.attribute(module, cls), Class)
+            and found.scope.source is module.source
+            and self.old.find(found, member)
+        ]
 
     def _module_name(self, path: Path) -> str:
         top = self.folder

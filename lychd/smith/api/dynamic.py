@@ -71,8 +71,23 @@ def served(source: Source, name: str) -> list[Binding] | None:
         return None
     asked, scope, plain = given[0].arg, source.scope.child(hook), True
     pending = list(hook.body)
+    match syntax.work(pending):
+        case [
+            ast.If(ast.Compare(_, [ast.NotEq() | ast.NotIn()]) as test, [*_, ast.Raise()]),
+            *rest,
+        ]:
+            if (keys := _keys(test, asked, scope)) is not None:
+                if entry := keys.get(name):
+                    return [_entry(entry, scope)]
+                is_plain = len(keys) == len(rest) == 1 and isinstance(rest[0], ast.Return)
+                branch = ast.copy_location(ast.If(test, hook.body, []), hook)
+                value = getattr(rest[0], "value", None) if is_plain else None
+                return [Binding(branch, scope, value=value)] if name in keys else []
     for statement in pending:
-        if isinstance(statement, ast.If) and (keys := _keys(statement.test, asked, scope)):
+        if isinstance(statement, ast.If) and _is_positive(statement.test):
+            if (keys := _keys(statement.test, asked, scope)) is None:
+                plain = plain and not syntax.work([statement])
+                continue
             if name in keys:
                 if entry := keys[name]:
                     return [_entry(entry, scope)]
@@ -90,24 +105,28 @@ def served(source: Source, name: str) -> list[Binding] | None:
     return [] if plain and any(isinstance(one, ast.Raise) for one in pending) else None
 
 
-def _keys(test: ast.expr, asked: str, scope: Scope) -> dict[str, ast.expr | None]:
-    """The names for which `asked == ...` or `asked in ...` holds, with their table entries."""
+def _is_positive(test: ast.expr) -> bool:
+    return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq | ast.In)
+
+
+def _keys(test: ast.expr, asked: str, scope: Scope) -> dict[str, ast.expr | None] | None:
+    """The names with which `asked` is compared, and their table entries; None if unknown."""
     match test:
-        case ast.Compare(ast.Name(id=name), [ast.Eq() | ast.In()], [table]) if name == asked:
+        case ast.Compare(ast.Name(id=name), [_], [table]) if name == asked:
             if isinstance(table, ast.Name):
                 bound = scope.holder(table.id).bindings.get(table.id, [])
                 changed = re.search(rf"{table.id}(\.(update|add|app|ext|setd)|\[.*\] *=)".encode(),
                                     scope.source.data)  # fmt: skip
                 table = bound[0].value if len(bound) == 1 and bound[0].value else table
                 if changed:
-                    return {}
+                    return None
             keys: dict[str, ast.expr | None]
             if isinstance(table, ast.Dict):
                 keys = dict(zip(map(syntax.string, table.keys), table.values, strict=True))
             else:
                 keys = dict.fromkeys(map(syntax.string, getattr(table, "elts", [table])))
-            return {} if "" in keys else keys
-    return {}
+            return None if "" in keys else keys
+    return None
 
 
 def _entry(entry: ast.expr, scope: Scope) -> Binding:

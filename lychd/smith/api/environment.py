@@ -9,11 +9,16 @@ from lychd.smith.api.scopes import Source
 from lychd_base.errors import LychdError
 
 FILE_LIMIT = 2 << 20
+OUTPUT_READ = 200_000
 # An entry of setuptools' `MAPPING`, or the arguments of the `editables` library's `map_module`.
 _MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] *['"](/[^'"\n\0]+)['"]""")
 _MISSED = (
     re.compile(r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
     re.compile(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
+)
+_REFUSED = re.compile(r"from ([\w.]+) import .*\b(\w+)\b(?s:.{0,2000}?)ImportError: (\W*\2\b.*)")
+_OF_AN_OBJECT = re.compile(
+    r"'(\w+)' object has no attribute '(\w+)'|(\w+)\.(\w+)\(\) got an unexpected keyword"
 )
 
 
@@ -45,6 +50,12 @@ class Environment:
         self.mapped: dict[str, Path] = {}  # by editable finders: a module's path, less `.py`
         self.standard: Path | None = None  # the standard library
         self.absent: set[str] = set()  # dotted names that a run has shown to be missing
+        self.unbound: set[str] = set()  # and bare ones
+        self.rejected: set[str] = set()  # and keywords
+        self.refusals: dict[str, str] = {}  # the words with which an import was refused
+        self.classes: dict[
+            str, str
+        ] = {}  # the class of `x`, for each `x.name` that failed in a run
         self.parsed: dict[tuple[str, bool, bytes], Source | None] = {}  # for the next comparison
 
     @classmethod
@@ -79,13 +90,22 @@ class Environment:
                     self.mapped[module] = Path(os.path.realpath(stem))
 
     def learn(self, output: str) -> bool:
-        """Note the names that a failed run missed, for modules whose source cannot tell."""
-        told = {
-            f"{found['module']}.{found['name']}" for m in _MISSED for found in m.finditer(output)
-        }
-        news = told - self.absent
-        self.absent |= news
-        return bool(news)
+        """Note what a failed run shows and source cannot: missing names, and objects' classes."""
+        facts = (self.absent, self.unbound, self.rejected, self.classes)
+        known, output = sum(map(len, facts)), output[-OUTPUT_READ:]
+        for missed in (found for pattern in _MISSED for found in pattern.finditer(output)):
+            self.absent.add(f"{missed['module']}.{missed['name']}")
+        self.refusals |= {f"{home}.{name}": text for home, name, text in _REFUSED.findall(output)}
+        self.absent.update(self.refusals)
+        self.unbound.update(re.findall(r"NameError: name '(\w+)' is not defined", output))
+        self.rejected.update(re.findall(r"unexpected keyword argument '(\w+)'", output))
+        for found in _OF_AN_OBJECT.finditer(output):
+            cls, name = filter(None, found.groups())
+            # The last line that the traceback quotes with that name is the one that failed.
+            uses = re.findall(rf"(?<![\w.])[\w.]+\.{name}\b", output[: found.start()])
+            for use in [one for one in uses if one != f"{cls}.{name}"][-1:]:
+                self.classes.setdefault(use, cls)
+        return sum(map(len, facts)) > known
 
     @property
     def places(self) -> list[Path]:

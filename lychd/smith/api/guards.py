@@ -39,7 +39,10 @@ class Guards:
     def hold(self) -> bool:
         node, scope = self.failure.node, self.failure.scope
         if self._guarded(node, scope):
-            return True
+            # `except ImportError: pass` may only put the error off until the name is used.
+            bound = node.asname or node.name if isinstance(node, ast.alias) else ""
+            is_only = len(scope.bindings.get(bound, ())) == 1
+            return not (is_only and bound in self.both.new.finder.env.unbound)
         # Code for the old version only is often set apart, and entered under a guard.
         entries = [[*self._references(scope)], [*self._imports(scope.source)]]
         return any(found and all(self._guarded(*one, True) for one in found) for found in entries)

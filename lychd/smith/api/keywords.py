@@ -122,7 +122,7 @@ def _converts(node: ast.AST, name: str, successor: str) -> bool:
         if isinstance(one, ast.BinOp) and isinstance(one.op, ast.Mult | ast.Div | ast.FloorDiv)
         for side in (one.left, one.right)
     }
-    if name in scaled and successor not in scaled:
+    if name in scaled and successor not in scaled and mentions(ast.unparse(node), successor):
         return True
     values = (value for other, value in _assignments(node, name) if other == successor)
     return not all(_is_value_of(value, name) for value in values)

@@ -110,6 +110,7 @@ def suggested(text: str) -> list[list[str]]:
     """For each "use X", "renamed to X" and the like: X, and any further names offered with it."""
     text = re.sub(r":(py:)?\w+:(?=`)|[~!](?=[\w.])", "", text)
     text = re.sub(r"`[^`<]*<([\w.]+)>`", r"`\1`", text)
+    text = re.sub(r"`[\w-]+`", lambda name: name[0].replace("-", "_"), text)  # a distribution
     offers = []
     for cue in _CUE.finditer(text):
         if _REFUSAL.search(text[: cue.start()]):

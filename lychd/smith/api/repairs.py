@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lychd.smith.api import keywords, signatures, spelling, successors, syntax
 from lychd.smith.api.changes import Change, Raise, Rename, Repair
@@ -38,7 +39,7 @@ def repair(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Repa
         return None
     if not all(_may(both, failure, one) for one in changes):
         return None
-    if not successors.is_member(failure) and not exists(_before(both, heir)):
+    if not (successors.is_member(failure) or heir.tail or exists(_before(both, heir))):
         both.stand_ins[heir.path] = was  # so that the next round sees what else changed in it
     verb = "moved" if heir.name == failure.member else "renamed"
     return Repair(changes, f"{verb} {_noun(failure, was)}", heir.evidence)
@@ -121,8 +122,12 @@ def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Re
     keyword, call = failure.node, failure.scope.source.parents[failure.node]
     if not (old and new and isinstance(keyword, ast.keyword) and isinstance(call, ast.Call)):
         return None
+    if new.more_named:  # it is refused out of sight, so only the old version names a successor
+        new = replace(new, named=[*new.named, *(one for one in old.named if one != keyword.arg)])
     lines = range(call.lineno, (call.end_lineno or 0) + 1)
     here = [one for one in caught if one.file == failure.file and one.line in lines]
+    if both.new.evaluate(call.func, failure.scope) != failure.now:
+        call = ast.Call(call.func, [], call.keywords)  # only the keywords were passed on
     if not (fate := keywords.fate(call, keyword, old, new, here, both.old)):
         return None
     if not _may(both, failure, change := Rename(keyword, fate.name)):
@@ -159,16 +164,32 @@ def _follow(
     for node, _ in _references(failure):
         user = parents[node]
         if isinstance(user, ast.Call) and user.func is node:
-            if (fitted := _fit(both, user, old, new, caught)) is None:
+            if heir.bare and (not old or _gives_options(user, old)):
+                return None
+            if (fitted := _fit(both, user, None if heir.bare else old, new, caught)) is None:
                 return None
             changes += fitted
             if heir.raises and isinstance(parents[user], ast.Expr):
                 changes.append(Raise(parents[user]))
                 continue
+        elif heir.bare or (isinstance(heir.thing, Function) and _was_data(both, failure)):
+            return None
         lacks = isinstance(user, ast.Attribute) and both.new.find(heir.thing, user.attr) == []
         if heir.raises or (lacks and exists(_before(both, heir))):
             return None
     return changes
+
+
+def _gives_options(call: ast.Call, old: Signature) -> bool:
+    is_open = any(isinstance(one, ast.Starred) for one in call.args) or bool(call.keywords)
+    return is_open or any(name in old.defaults for name in old.positional[: len(call.args)])
+
+
+def _was_data(both: Comparison, failure: Failure) -> bool:
+    """Whether the name stood for a value: a function that gives such a value is no successor."""
+    values = [one.value for one in successors.trail(both, failure) if not one.imported]
+    is_special = failure.member.startswith("__")
+    return is_special or any(isinstance(one, ast.Constant | ast.Tuple | ast.Dict) for one in values)
 
 
 def _fit(

@@ -156,7 +156,7 @@ def _changed(node: Any, change: Change) -> Any:
         case Replace(code=code), cst.SimpleString():
             return node.with_changes(value=f"{node.prefix}{node.quote}{code}{node.quote}")
         case Replace(code=code), _:
-            return cst.Name(code, lpar=node.lpar, rpar=node.rpar)
+            return cst.parse_expression(code).with_changes(lpar=node.lpar, rpar=node.rpar)
         case Raise(), cst.Expr():
             return cst.Raise(node.value, semicolon=node.semicolon)
     return node

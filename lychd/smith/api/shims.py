@@ -37,7 +37,7 @@ def hands_on(world: World, binding: Binding) -> bool:
         given = given[1:]
     takes = signatures.signature(world, world.evaluate(call.func, scope))
     places, defaults = (takes.positional, takes.defaults) if takes else ([], {})
-    if _does_more(node, given) or _is_wrapped(node, takes):
+    if _does_more(node, given):
         return False
     passed = [dotted(one.value if isinstance(one, ast.Starred) else one) for one in call.args]
     if passed != given[: len(passed)]:
@@ -81,20 +81,28 @@ def _is_wrapped(node: Def, successor: Signature | None) -> bool:
     )
 
 
+def _only_calls_super(method: ast.stmt) -> bool:
+    if not isinstance(method, Def) or len(syntax.work(method.body)) != 1:
+        return False
+    call = final_call(method)
+    if not call or ast.unparse(call.func) != f"super().{method.name}":
+        return False
+    passed = ", ".join(map(ast.unparse, [*call.args, *call.keywords]))
+    return bool(re.fullmatch(r"\*\w+, \*\*\w+", passed)) and len(syntax.parameters(method)) == 3
+
+
 def target(world: World, binding: Binding) -> ast.expr | None:
     """What a definition is no more than another name for."""
     node = binding.node
     if isinstance(node, ast.ClassDef):
-        if (
-            len(node.bases) == 1
-            and not syntax.work(node.body)
-            and b"eprecat" in ast.dump(node).encode()
-        ):
+        own = [one for one in syntax.work(node.body) if not _only_calls_super(one)]
+        if len(node.bases) == 1 and not own and "eprecat" in ast.dump(node):
             return node.bases[0]
     elif isinstance(node, Def):
         call = final_call(node)
         if call and len(syntax.work(node.body)) == 1 and hands_on(world, binding):
-            return call.func
+            successor = world.evaluate(call.func, binding.scope.child(node))
+            return None if _is_wrapped(node, signatures.signature(world, successor)) else call.func
     elif isinstance(binding.value, ast.Call) and syntax.is_warning(binding.value):
         named = [one for one in binding.value.args if dotted(one) and "Warning" not in dotted(one)]
         return named[0] if len(named) == 1 else None
@@ -111,3 +119,14 @@ def adapts(world: World, binding: Binding, successor: str) -> bool:
         one for one in calls if isinstance(one, ast.Call) and syntax.last_name(one) == successor
     ]
     return bool(uses) and not (uses == [final_call(node)] and hands_on(world, binding))
+
+
+def is_called_an_alias(binding: Binding, successor: str) -> bool:
+    """Whether upstream says that the two are the same, and hands on the required arguments."""
+    node, call = binding.node, final_call(binding.node)
+    if not (call and isinstance(node, Def)):
+        return False
+    required = [one.arg for one in node.args.args[: len(node.args.args) - len(node.args.defaults)]]
+    passed = [dotted(call.func).partition(".")[0], *map(dotted, call.args)]
+    said = re.search(rf"alias (of|for) \S*\b{successor}\b", syntax.docstring(node), re.I)
+    return bool(said) and required in (passed, passed[1:])

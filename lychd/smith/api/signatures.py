@@ -9,6 +9,7 @@ from lychd.smith.api.syntax import Def, last_name
 from lychd.smith.api.things import Class, Function, Instance, Thing
 from lychd.smith.api.world import World
 
+HANDS_LIMIT = 6
 _KEEP_THE_SIGNATURE = {
     "abstractmethod", "asynccontextmanager", "cache", "classmethod", "contextmanager",
     "deprecated", "final", "lru_cache", "override", "staticmethod",
@@ -79,6 +80,23 @@ def signature(world: World, thing: Thing) -> Signature | None:
         bool(given.kwarg),
         wrappers(node),
     )
+
+
+def taker(world: World, thing: Thing, keyword: str) -> Thing:
+    """What a keyword reaches, through the functions that only pass `**kwargs` on."""
+    for _ in range(HANDS_LIMIT):
+        found = signature(world, thing)
+        if not found or keyword in found.named or found.wrappers:
+            break
+        node, parents = found.scope.node, found.scope.source.parents
+        rest = node.args.kwarg.arg if isinstance(node, Def) and node.args.kwarg else None
+        match [parents[one] for one in ast.walk(node) if syntax.dotted(one) == rest]:
+            case [ast.keyword(arg=None) as one] if isinstance(call := parents[one], ast.Call):
+                if signature(world, further := world.evaluate(call.func, found.scope)):
+                    thing = further
+                    continue
+        break
+    return thing
 
 
 def wrappers(node: Def) -> tuple[str, ...]:

@@ -18,6 +18,8 @@ def spell(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
     """No changes if it cannot be done safely."""
     node, member = failure.node, successors.is_member(failure)
     same_owner = member or (isinstance(failure.now, Module) and failure.now.name == heir.module)
+    if heir.tail:
+        return [] if isinstance(node, ast.Constant) else _with_tail(both, failure, heir)
     if isinstance(node, ast.alias):
         return _import(both, failure, node, heir)
     if isinstance(node, Def):
@@ -118,16 +120,37 @@ def _by_import(both: Comparison, failure: Failure, heir: Successor) -> list[Chan
             return [Replace(node, heir.name)]
     if heir.module == source.name:
         return []
+    is_unbound = isinstance(node, ast.Name) and node.id == heir.name  # which is the break
+    if not (free := heir.name if is_unbound else _free_name(both, failure, heir)):
+        return []
+    code = _statement(source, heir.module, heir.name, free)
+    return [Replace(node, free), _insertion(both, failure, code)]
+
+
+def _free_name(both: Comparison, failure: Failure, heir: Successor) -> str:
+    scope, source = failure.scope, failure.scope.source
     taken = {*dir(builtins), *(name for _, s in source.nodes for name in s.bindings)}
     taken |= {one.id for one, _ in source.nodes if isinstance(one, ast.Name)}
     choices = [heir.name, heir.path.replace(".", "_")]
-    free = [name for name in choices if name not in taken and both.new.lookup(name, scope) == []]
-    if isinstance(node, ast.Name) and node.id == heir.name:
-        free = [heir.name]  # unbound, which is the break
-    if not free:
+    return next((n for n in choices if n not in taken and both.new.lookup(n, scope) == []), "")
+
+
+def _with_tail(both: Comparison, failure: Failure, heir: Successor) -> list[Change]:
+    node, source = failure.node, failure.scope.source
+    if isinstance(node, ast.Name | ast.Attribute) and syntax.dotted(node):
+        return [
+            Replace(node, one.code + heir.tail) if isinstance(one, Replace) else one
+            for one in _by_import(both, failure, heir)
+        ]
+    statement = source.parents[node]
+    if not (isinstance(node, ast.alias) and isinstance(statement, ast.ImportFrom)):
         return []
-    code = _statement(source, heir.module, heir.name, free[0])
-    return [Replace(node, free[0]), _insertion(both, failure, code)]
+    if not (free := _free_name(both, failure, heir)):
+        return []
+    return [
+        Reimport(node, _statement(source, heir.module, heir.name, free)),
+        Insert(statement, f"{node.asname or node.name} = {free}{heir.tail}", after=True),
+    ]
 
 
 def _insertion(both: Comparison, failure: Failure, code: str) -> Insert:

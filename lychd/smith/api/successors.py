@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +26,8 @@ class Successor:
     thing: Thing = field(compare=False)
     evidence: str = field(compare=False)
     raises: bool = False  # the old function raised what this one returns
+    bare: bool = False  # the same only if no optional argument is given
+    tail: str = ""  # what follows the name that is imported: an attribute, or a fixed call
 
     @property
     def path(self) -> str:
@@ -66,15 +69,23 @@ def candidates(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> 
     ):
         found: dict[object, Successor] = {}
         for one in evidence():
-            found.setdefault(one.name if one.thing is VALUE else one.thing, one)
+            found.setdefault(one.name + one.tail if one.thing is VALUE else one.thing, one)
         if found:
             plain = not any(
                 shims.adapts(both.old, binding, one.name)
+                and not shims.is_called_an_alias(binding, one.name)
                 for binding in search.trail
                 for one in found.values()
             )
             return [search.finish(one) for one in found.values()] if plain else []
     return []
+
+
+def _fixed_call(node: ast.expr | None) -> ast.Call | None:
+    """A call with nothing but text, such as the one that asks for a package's version."""
+    if isinstance(node, ast.Call) and dotted(node.func) and not node.keywords:
+        return node if node.args and all(map(syntax.string, node.args)) else None
+    return None
 
 
 class _Search:
@@ -89,6 +100,8 @@ class _Search:
             called = syntax.last_name(shims.final_call(binding.node))
             if shims.raises(binding.node) and called == found.name:
                 return replace(found, raises=True)
+            if shims.adapts(self.old, binding, found.name):
+                return replace(found, bare=True)
         return found
 
     def _member(self, name: str, evidence: str) -> Iterator[Successor]:
@@ -100,6 +113,15 @@ class _Search:
         thing = self.new.imported(module, name) if module else self.new.module(name)
         if exists(thing) and path != self.failure.name and not self._is_own(module or name):
             yield Successor(module, name, thing, evidence)
+
+    def _held(self, owner: str, name: str, evidence: str) -> Iterator[Successor]:
+        """An attribute of a class, such as a member of an enumeration."""
+        for one in self._at(owner, evidence) if "." in owner else ():
+            if not isinstance(one.thing, Module):
+                thing = self.new.attribute(one.thing, name)
+                is_standard = self.both.same_python and one.module in sys.stdlib_module_names
+                if exists(thing) or (is_standard and thing is MAYBE):
+                    yield replace(one, thing=VALUE, tail=f".{name}")
 
     def _is_own(self, module: str) -> bool:
         return self.both.only is None and module in self.new.finder.own
@@ -127,7 +149,7 @@ class _Search:
         elif bound := self.old.lookup(root, scope):
             start = ".".join(filter(None, bound[0].imported or (scope.source.name, root)))
             module, _, name = f"{start}.{rest}".rstrip(".").rpartition(".")
-            yield from self._public(module, name, evidence)
+            yield from [*self._public(module, name, evidence)] or self._held(module, name, evidence)
         elif hasattr(builtins, root) and not rest:
             yield Successor("builtins", root, VALUE, evidence)
 
@@ -146,6 +168,12 @@ class _Search:
             elif binding.value and dotted(binding.value):
                 evidence = f"it was an alias of {dotted(binding.value)}"
                 yield from self._named(binding.value, binding.scope, evidence)
+            elif isinstance(binding.node, ast.If) and (call := _fixed_call(binding.value)):
+                evidence = f"it stood for {ast.unparse(call)}"
+                tail = ast.unparse(call).removeprefix(dotted(call.func))
+                for one in self._named(call.func, binding.scope, evidence):
+                    if not one.tail and one.module.partition(".")[0] in sys.stdlib_module_names:
+                        yield replace(one, thing=VALUE, tail=tail)
         for binding in self.definitions:
             for other, (first, *more) in binding.scope.bindings.items():
                 if not more and dotted(first.value) == getattr(binding.node, "name", None):
@@ -154,14 +182,17 @@ class _Search:
 
     def noticed(self) -> Iterator[Successor]:
         for text in notices.about(self.old, self.trail, self.name):
-            if found := self._offered(text, "says"):
+            if found := self._offered(text):
                 return iter(found)
+        refusal = self.new.finder.env.refusals.get(self.failure.name, "")[: notices.TEXT_KEPT]
+        if found := self._offered(refusal, "the new version says"):
+            return iter(found)
         owner = name_of(self.failure.was).rpartition(".")[2]
         for one in self.caught:
             subject = notices.subject(one.message)
             is_ours = one.file == self.failure.file or syntax.mentions(subject, owner)
-            found = self._offered(one.message, "warned when it ran") if is_ours else []
-            if found and syntax.mentions(subject, self.name):
+            found = self._offered(one.message, "the old version warned when it ran")
+            if is_ours and found and syntax.mentions(subject, self.name):
                 return iter(found)
         return iter(())
 
@@ -170,14 +201,14 @@ class _Search:
         here = (self.failure.file, self.failure.node.lineno)
         texts = [one.message for one in self.caught if (one.file, one.line) == here]
         for text in () if is_member(self.failure) else [*notices.about_modules(self.trail), *texts]:
-            for one in self._offered(text, "says"):
+            for one in self._offered(text):
                 before = self.old.imported(one.module, one.name)
                 lineage = self.old.ancestry(before).scopes if isinstance(before, Class) else []
                 if one.name == self.name or any(Class(s) == self.was for s in lineage):
                     yield one
 
-    def _offered(self, text: str, verb: str) -> list[Successor]:
-        evidence = f'the old version {verb}: "{text}"'
+    def _offered(self, text: str, who: str = "the old version says") -> list[Successor]:
+        evidence = f'{who}: "{text}"'
         for names in notices.suggested(text):
             if found := [one for name in names for one in self._suggestion(name, evidence)]:
                 return found

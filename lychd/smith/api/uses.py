@@ -191,6 +191,21 @@ class Uses:
             for misfit in newly or new.misfits(call)[: not new.wrappers]:
                 node, name = misfit.keyword or call, name_of(was)
                 yield Failure("call", self.file, node, scope, name, bool(newly), was, now, misfit)
+        for keyword in call.keywords if new and new.more_named else ():
+            yield from self._passed_on(call, keyword, scope)
+
+    def _passed_on(self, call: ast.Call, keyword: ast.keyword, scope: Scope) -> Iterator[Failure]:
+        """A keyword that goes into `**kwargs`, and is refused further on."""
+        name = keyword.arg or ""
+        now = signatures.taker(self.new, self.new.evaluate(call.func, scope), name)
+        if not (new := signatures.signature(self.new, now)) or name in new.named:
+            return
+        if name in self.new.finder.env.rejected or not (new.more_named or new.wrappers):
+            called = self.old.evaluate(call.func, scope)
+            was = signatures.taker(self.old, called, name)
+            if (old := signatures.signature(self.old, was)) and name in old.named:
+                misfit, full = Misfit(f"no longer takes `{name}`", keyword), name_of(called)
+                yield Failure("call", self.file, keyword, scope, full, True, was, now, misfit)
 
     def _override(self, method: Def, scope: Scope) -> Iterator[Failure]:
         own = self.both.sources.values() if self.both.only is None else ()

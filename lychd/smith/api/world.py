@@ -22,6 +22,7 @@ class World:
     def __init__(self, finder: Finder, *, past: bool = False) -> None:
         self.finder, self.past = finder, past
         self.stand_ins: dict[str, Thing] = {}  # what a repair's new names were, in the past
+        self.seen: dict[str, tuple[str, str]] = {}  # for `x.name`, the module and class of `x`
         self._known: dict[Hashable, Any] = {}
 
     def _once(self, key: Hashable, meanwhile: object, compute: Callable[[], T]) -> T:
@@ -182,7 +183,12 @@ class World:
         return VALUE
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Thing:
-        return self._once((node, scope), MAYBE, lambda: self._evaluate(node, scope))
+        found = self._once((node, scope), MAYBE, lambda: self._evaluate(node, scope))
+        if found in (VALUE, MAYBE) and self.seen and scope.source.name in self.finder.own:
+            home = self.seen.get(syntax.dotted(scope.source.parents.get(node)))
+            if home and isinstance(cls := self.imported(*home), Class):
+                return Instance(cls)
+        return found
 
     def _evaluate(self, node: ast.expr, scope: Scope) -> Thing:
         match node:
