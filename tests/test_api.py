@@ -644,6 +644,11 @@ def test_a_repair_does_what_the_code_did(tmp_path, row):
         OTHER,
         "import shop\nprint(shop.TAX)",
     ),
+    keyword_for_subclasses=(
+        "class A:\n    def f(self, tax=0): return 1",
+        "class A:\n    def f(self): return 1",
+        "import shop\ndef g(a: shop.A): a.f(tax=3)",
+    ),
     keyword_mattered=(PRICE, "def price(n): return n * 3", WITH_TAX),
     keyword_converted=(
         RENAMED_TAX.replace("= tax", "= tax / 100"),

@@ -13,7 +13,7 @@ from lychd.smith.api.records import Caught
 from lychd.smith.api.scopes import Binding, Scope
 from lychd.smith.api.signatures import Signature
 from lychd.smith.api.successors import Successor
-from lychd.smith.api.things import MISSING, Class, Function, Thing, exists, name_of
+from lychd.smith.api.things import MISSING, Class, Function, Instance, Thing, exists, name_of
 from lychd.smith.api.uses import Failure
 
 _TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|(tests?|conftest)\.py$)")
@@ -130,6 +130,9 @@ def _keyword(both: Comparison, failure: Failure, caught: Sequence[Caught]) -> Re
         call = ast.Call(call.func, [], call.keywords)  # only the keywords were passed on
     if not (fate := keywords.fate(call, keyword, old, new, here, both.old)):
         return None
+    owner = both.old.evaluate(getattr(call.func, "value", call.func), failure.scope)
+    if not fate.name and isinstance(owner, Instance) and not owner.exact:
+        return None  # it may be of a subclass that does use the value
     if not _may(both, failure, change := Rename(keyword, fate.name)):
         return None
     method = "renamed keyword" if fate.name else "removed keyword"
