@@ -66,6 +66,20 @@ def test_a_break_with_no_repair_is_named_before_any_test_runs(shop):
 
 
 @pytest.mark.slow
+def test_a_failed_test_shows_the_class_of_an_argument(site):
+    cart = "class Cart:\n    def total(self, prices):\n        return sum(prices) * 2\n"
+    commit(site.upstream, "Add a cart", {"cart.py": cart})
+    shop = site.start()
+    test = "import cart, tip\n\n\ndef test_tip():\n    assert tip.setup(cart.Cart()) == 2\n"
+    add(shop, tip={"tip.py": "def setup(app):\n    return app.total([1])\n", "test_tip.py": test})
+    shop.promote()
+    shop.release({"cart.py": ("total", "amount")})
+
+    assert [repair["method"] for repair in shop.promote()["repairs"]] == ["renamed method"]
+    assert "app.amount([1])" in (shop.home / "crypt/extensions/tip/tip.py").read_text()
+
+
+@pytest.mark.slow
 def test_a_dependency_that_changes_version_is_compared_too(site):
     old = "import warnings\n\ndef peel(x):\n    return x[1:]\n\ndef skin(x):\n"
     old += "    warnings.warn(f'skin is deprecated, use {peel.__name__}', DeprecationWarning, 2)\n"

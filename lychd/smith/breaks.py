@@ -1,6 +1,6 @@
 """Find the uses of an API that the candidate breaks, and repair those that leave no doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from os import fsdecode, fsencode
 from pathlib import Path
@@ -18,25 +18,28 @@ from lychd_tomb.job import OUTBOX
 Lines = dict[str, set[int]] | None  # None for a whole folder
 
 
-def repair(update: Update) -> None:
-    """Afterwards the generation is built from the repaired code, and `cycle.breaks` is current."""
+def repair(update: Update, traces: Sequence[str] = ()) -> None:
+    """Afterwards the generation is built from the repaired code, and `cycle.breaks` is current.
+
+    The `traces` of failed tests tell what source cannot, such as the class of an argument.
+    """
     cycle = update.cycle
-    left = find(update)
+    left = find(update, traces)
     seen = {(one.suite, one.test, one.line): one for one in (*cycle.breaks, *left)}
     for _ in range(update.codex.smith.attempts):  # an extension may use another one
         broken = dict.fromkeys(one.repository for one in left if one.fate == "left")
-        if not [name for name in broken if _rewrite(update, name)]:
+        if not [name for name in broken if _rewrite(update, name, traces)]:
             break
         candidate.build(update)
-        left = find(update)
+        left = find(update, traces)
     still = {(one.suite, one.test) for one in left}
     gone = (one for one in seen.values() if (one.suite, one.test) not in still)
     cycle.breaks = [*(one.model_copy(update={"fate": "repaired"}) for one in gone), *left]
 
 
-def find(update: Update) -> list[Break]:
+def find(update: Update, traces: Sequence[str]) -> list[Break]:
     found, known = [], update.codex.known_failures
-    old, new = _environments(update)
+    old, new = _environments(update, traces)
     for name in update.cycle.repositories:
         if (only := _own_lines(update, name)) == {}:
             continue
@@ -47,9 +50,12 @@ def find(update: Update) -> list[Break]:
     return found
 
 
-def _environments(update: Update) -> tuple[api.Environment, api.Environment]:
-    old, new = update.vessel.home.active(), update.body.generation
-    return api.Environment.of(old.test_env), api.Environment.of(new.test_env)
+def _environments(update: Update, traces: Sequence[str]) -> tuple[api.Environment, api.Environment]:
+    generations = update.vessel.home.active(), update.body.generation
+    old, new = (api.Environment.of(generation.test_env) for generation in generations)
+    for trace in traces:
+        new.learn(trace)
+    return old, new
 
 
 def _own_lines(update: Update, name: str) -> Lines:
@@ -62,10 +68,10 @@ def _own_lines(update: Update, name: str) -> Lines:
     return trees.added_lines(dream, repo.target, repo.tip, "*.py")
 
 
-def _rewrite(update: Update, name: str) -> bool:
+def _rewrite(update: Update, name: str, traces: Sequence[str]) -> bool:
     repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
     folder, only = update.body.folder(name), _own_lines(update, name)
-    environments = _environments(update)
+    environments = _environments(update, traces)
     plan = api.plan(folder, *environments, only=only)
     if plan.left and (caught := _warnings(update, name)):
         plan = api.plan(folder, *environments, caught, only)

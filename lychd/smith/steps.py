@@ -40,9 +40,13 @@ def mend(update: Update) -> None:
 
 
 def verify(update: Update) -> None:
-    """If tests fail and the model finds a repair, the verification starts over."""
+    """If tests fail and that leads to a repair, the verification starts over."""
     cycle = update.cycle
     verdict.verify(update)
+    for _ in range(update.codex.smith.attempts):
+        if not _learn_from_failures(update):
+            break
+        verdict.verify(update)
     failing = [s.name.partition(":")[0] for s in cycle.suites if s.broken or s.failed_new]
     is_ours = CORE not in failing or bool(cycle.repositories[CORE].changes)
     is_fit = cycle.rehearsal and not cycle.rehearsal.failure
@@ -51,6 +55,15 @@ def verify(update: Update) -> None:
         verdict.verify(update)
     anchor.drop(update)
     verdict.require_passed(cycle)
+
+
+def _learn_from_failures(update: Update) -> bool:
+    cycle, before = update.cycle, len(update.cycle.repairs)
+    if traces := [s.traces.get(test, "") for s in cycle.suites for test in s.broken]:
+        from lychd.smith import breaks
+
+        breaks.repair(update, traces)
+    return len(cycle.repairs) > before
 
 
 def _ask_for_a_fix(update: Update, names: list[str]) -> bool:
