@@ -6,6 +6,7 @@ from lychd import anchor, candidate, consent, inputs, switching
 from lychd.candidate import Update
 from lychd.codex import Codex
 from lychd.codex.upstream import without_credentials
+from lychd.host import containers
 from lychd.records import Cycle, State
 from lychd.smith import steps as smith
 from lychd.steps import Step, backward, forward
@@ -61,6 +62,7 @@ def advance(
 def prepare(update: Update, *, hold: bool = False) -> Outcome:
     """Make and verify a candidate. If the Codex has consented, switch to it, unless it is held."""
     vessel, cycle, codex = update.vessel, update.cycle, update.codex
+    containers.require_host(vessel.home, codex)
     update.codex_text = without_credentials(update.codex_text)  # the generation keeps this
     try:
         forward(STEPS, update)

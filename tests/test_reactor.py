@@ -6,9 +6,8 @@ import socket
 import time
 from contextlib import suppress
 
-from lychd.reactor import held
 from lychd.reactor.supervisor import LOG_LIMIT
-from lychd_tomb.inside import health, launch
+from lychd_tomb.inside import health, held, launch
 from sites import eventually
 
 

@@ -15,6 +15,7 @@ from lychd_base.files import digest
 
 TASK = "(task)"  # a migration or a health command; no process of the Codex can have this name
 _MARK = "LYCHD_PROCESS"
+_HOLDERS = ("bwrap", "/lychd-generation/env/bin/python")  # the latter is first in a container
 
 
 class Home(Protocol):
@@ -25,7 +26,7 @@ class Home(Protocol):
 
 
 def mark(home: Home, name: str) -> list[str]:
-    """Arguments for bubblewrap that show, in its command line, whose process it holds."""
+    """Arguments for bubblewrap or an image that show, in a command line, whose process it is."""
     return ["--setenv", _MARK, f"{digest(str(home.root))}:{name}"]
 
 
@@ -35,12 +36,12 @@ def is_within(home: Home) -> bool:
 
 
 def find(home: Home) -> dict[psutil.Process, str]:
-    """Each process of the body has two: bubblewrap, and the first process of its namespace."""
+    """For each process of the body: the first process of its namespace, and any bubblewrap."""
     prefix, found = mark(home, "")[-1], {}
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
             words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
-            if words[0].endswith("bwrap") and _MARK in words:
+            if words[0].endswith(_HOLDERS) and _MARK in words:
                 value = words[words.index(_MARK) + 1]
                 if value.startswith(prefix):
                     found[psutil.Process(pid)] = value.removeprefix(prefix)

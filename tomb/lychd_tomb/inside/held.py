@@ -1,5 +1,7 @@
 """The listening socket that outlasts each generation, in whose queue requests wait."""
 
+from __future__ import annotations
+
 import ctypes
 import select
 import socket
@@ -9,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from lychd_tomb.inside.launch import BACKLOG
+from .launch import BACKLOG
 
 SO_ATTACH_FILTER, SO_DETACH_FILTER = 26, 27
 # Classic BPF, on a TCP header: drop a packet that opens a connection, and keep every other.
