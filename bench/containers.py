@@ -3,15 +3,13 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-import engines
-from sites import Site, commit
+from container_hosts import FORGE, Operator, container_host
+from sites import commit
 
 
 def image_times(site, command):
@@ -28,7 +26,7 @@ def image_times(site, command):
 
 def measure(site, tomb, forge):
     commit(site.upstream, "Depend", {"requirements.txt": "flask\nsqlalchemy\n"})
-    site.lychd("init", site.upstream, "--codex", site.codex(tomb=tomb, forge=forge))
+    site.prepare(tomb=tomb, forge=forge)
     if forge:
         print(f"| first image | {image_times(site, 'up')} |")
     site.lychd("up")
@@ -43,12 +41,7 @@ def measure(site, tomb, forge):
         print(f"| next image | {image_times(site, 'approve')} |")
 
 
-with engines.running() as podman:
-    socket = {"engine": podman.socket}
-    for tomb, forge in (
-        ({"backend": "bubblewrap"}, {"container": True, "base": engines.BASE} | socket),
-        ({"backend": "container"} | socket, {}),
-    ):
-        with tempfile.TemporaryDirectory() as root, closing(Site(Path(root))) as site:
-            measure(site, tomb, forge)
+for tomb, forge in (({"backend": "bubblewrap"}, FORGE), ({"backend": "container"}, {})):
+    with container_host() as host:
+        measure(Operator(host), tomb, forge)
 print(f"Load average: {os.getloadavg()[0]:.1f}")

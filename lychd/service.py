@@ -21,7 +21,7 @@ from lychd_base.errors import LychdError
 def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
     """Return once the body is healthy, with anything that the operator should know."""
     home = vessel.home
-    codex, notes = home.codex(), []
+    codex = home.codex()
     try:
         with vessel.locked() if vessel.has_started else in_turn(vessel):
             recover(vessel, must_settle=False)  # the service does not depend on Local
@@ -29,12 +29,12 @@ def up(vessel: Vessel, *, migrate: bool = False) -> list[str]:
             if not vessel.has_started or is_empty:
                 first_start.start(vessel, migrate)
                 return []
-            notes = _image_again(vessel)
     except Busy:  # the Reactor takes intents in turn, so this one waits for any switch
         if not vessel.has_started:
             raise
     if migrate:
         raise LychdError("--migrate is only for the first start.", "`lychd evolve` migrates.")
+    notes = _image_again(vessel)
     ask(vessel, Intent(kind="INTENT_START", fresh_codex=_may_apply(vessel, codex)))
     running = Body.of(home).codex
     if (codex.build_digest, codex.run_digest) != (running.build_digest, running.run_digest):
@@ -54,14 +54,12 @@ def _image_again(vessel: Vessel) -> list[str]:
     """The image may have been deleted. One that is there needs no engine's socket to start."""
     body, hosting = Body.of(vessel.home), Hosting.of(vessel.home)
     containers.require_host(vessel.home, body.codex)
-    if not (hosting and body.codex.forge.container):
+    if not (hosting and body.codex.forge.container) or containers.can_start(hosting, body):
         return []
-    podman = containers.podman(hosting, body)
-    try:
-        containers.require_image(hosting, body, podman)
-    except LychdError:
-        return switching.ready_containers(vessel, body, vessel.progress)
-    return []
+    with in_turn(vessel):
+        body = Body.of(vessel.home)  # a switch may have ended meanwhile
+        is_needed = body.codex.forge.container
+        return switching.ready_containers(vessel, body, vessel.progress) if is_needed else []
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """A host as an operator has it: a real systemd, with podman's socket and Quadlet installed."""
 
 import shlex
+import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ from sites import SECRET
 from systemds import HostedSite, Systemd
 
 FORGE = {"container": True, "base": BASE}
+USER = 4242  # exists only in the namespaces
 
 
 class ContainerHost(Systemd):
@@ -80,6 +83,7 @@ class ContainerHost(Systemd):
 @contextmanager
 def container_host(uid=0):
     """System units and root's podman; or, for a user, that user's units and rootless podman."""
+    assert not uid or shutil.which("newuidmap"), "Rootless podman needs the package uidmap."
     with tempfile.TemporaryDirectory(prefix="pod", dir="/tmp") as folder:  # open to that user
         Path(folder).chmod(0o755)
         host = ContainerHost(Path(folder), "user" if uid else "system", uid)
@@ -90,7 +94,7 @@ def container_host(uid=0):
             yield host
         finally:
             host.power_off()
-            print(host.log.read_text()[-6000:])
+            print(host.log.read_text()[-6000:], file=sys.stderr)
 
 
 class Operator(HostedSite):

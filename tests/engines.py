@@ -1,7 +1,7 @@
 """A real podman, in namespaces, a cgroup, storage and a socket of its own. It needs root.
 
-Import the fixture `podman` (root's engine) or `rootless` (an unprivileged user's, under
-`systemd --user`). No image is ever pulled: `BASE` is made from this host's files.
+Import the fixture `podman`, which is root's engine; `container_hosts` has one under systemd. No
+image is ever pulled: `BASE` is made from this host's files.
 """
 
 import os
@@ -23,7 +23,6 @@ from lychd_base import cache, files, tools
 from sites import eventually
 
 BASE = "localhost/base:latest"
-USER = 4242  # exists only in the namespaces
 _PROGRAMS = "sh env cp rm cat mkdir sleep true false git git-upload-pack git-receive-pack"
 _LIBRARIES = "pthread.so.0 dl.so.2 rt.so.1 util.so.1 gcc_s.so.1 stdc++.so.6"
 _APART = "setpriv --pdeathsig KILL unshare -C -m -p -f --mount-proc --kill-child"
@@ -108,7 +107,7 @@ class Podman:
 
     def call(self, *argv, code=0):
         done = subprocess.run(self.inside(*argv), capture_output=True, text=True, timeout=900)
-        said = (done.stdout, done.stderr, (self.root / "units.log").read_text())
+        said = (done.stdout, done.stderr)
         assert done.returncode == code, "\n".join(text[-4000:] for text in said)
         return done.stdout.strip()
 
@@ -124,11 +123,8 @@ class Podman:
 
     def furnish(self, runroot):
         root = self.root
-        for folder in ("run", "tmp", "etc", ".config/systemd/user/service.d"):
+        for folder in ("run", "tmp"):
             (root / folder).mkdir(0o700, parents=True)
-        no_journal = f"[Service]\nStandardOutput=append:{root}/units.log\n"
-        (root / ".config/systemd/user/service.d/log.conf").write_text(no_journal)
-        (root / "units.log").touch()
         (root / "containers.conf").write_text(_SETTINGS.format(prefix=self.prefix))
         (root / "registries.conf").write_text("unqualified-search-registries = []\n")
         storage = f'graphroot = "{root}/storage"\nrunroot = "{runroot}"\n'
@@ -139,25 +135,12 @@ class Podman:
         subprocess.run(["chown", "-R", f"{self.user}:{self.user}", root], check=True)
 
     def _script(self):
-        root = quote(str(self.root))
         lines = [
             "mount -t cgroup2 none /sys/fs/cgroup",
             "mkdir /sys/fs/cgroup/inner",
             "for place in /run /var/lib /var/cache /dev/shm; do mount -t tmpfs none $place; done",
         ]
         service = ["podman", "system", "service", "--time=0", f"unix://{self.socket}"]
-        if self.user:
-            lines += [
-                f"mkdir {root}/etc/upper {root}/etc/work -p /run/systemd/system",
-                f"mount -t overlay none /etc -o lowerdir=/etc,upperdir={root}/etc/upper,"
-                f"workdir={root}/etc/work",
-                f"chown 0:0 /etc; echo magus:x:{USER}:{USER}::{root}:/bin/sh >>/etc/passwd",
-                f"echo magus:x:{USER}: >>/etc/group",
-                "echo magus:200000:65536 | tee /etc/subuid >/etc/subgid",
-                *_within_reach([Path(sys.base_prefix), Path(__file__).parents[1], cache.root()]),
-                f"chown -R {USER}:{USER} /sys/fs/cgroup",
-                f"{' '.join(map(quote, self._as_user()))} /lib/systemd/systemd --user &",
-            ]
         return "\n".join(
             [*lines, f"{' '.join(map(quote, [*self._as_user(), *service]))} &", "wait"]
         )
@@ -186,20 +169,6 @@ class Podman:
                   self.root / "base.tar", BASE)  # fmt: skip
 
 
-def _within_reach(paths):
-    """Commands that show these folders, and nothing else, of a private one such as root's home."""
-    shut = {
-        path: next((top for top in path.parents[::-1] if not top.stat().st_mode & 1), None)
-        for path in paths
-    }
-    for number, top in enumerate(set(shut.values()) - {None}):
-        yield f"mkdir /run/shown-{number}"
-        for path in (path for path in paths if shut[path] == top):
-            place = quote(f"/run/shown-{number}/{path.relative_to(top)}")
-            yield f"mkdir -p {place}; mount --bind {quote(str(path))} {place}"
-        yield f"mount --rbind /run/shown-{number} {quote(str(top))}"
-
-
 def _remove_cgroup(cgroup):
     eventually(lambda: "populated 0" in (cgroup / "cgroup.events").read_text())
     for folder, _, _ in os.walk(cgroup, topdown=False):
@@ -207,13 +176,12 @@ def _remove_cgroup(cgroup):
 
 
 @contextmanager
-def running(user=0):
+def running():
     assert os.geteuid() == 0, "These tests make namespaces and a cgroup, which needs root."
-    assert not user or shutil.which("newuidmap"), "Rootless podman needs the package uidmap."
     with ExitStack() as stack:
         # Short, since it holds sockets.
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pod", dir="/tmp")))
-        engine = Podman(root, user)
+        engine = Podman(root, 0)
         engine.start(stack)
         yield engine
 
@@ -221,10 +189,4 @@ def running(user=0):
 @pytest.fixture(scope="module")
 def podman():
     with running() as engine:
-        yield engine
-
-
-@pytest.fixture(scope="module")
-def rootless():
-    with running(USER) as engine:
         yield engine

@@ -9,14 +9,17 @@ from pathlib import Path
 import pytest
 
 from clusters import DRIVER, Cluster, PostgresSite
-from container_hosts import FORGE, Operator, container_host
-from engines import USER
+from container_hosts import FORGE, USER, Operator, container_host
 from lychd import images
 from lychd.home import Home
 from sites import ADD_COLOUR, DIES_LIVE, SECRET, at_boot, change, commit, eventually
 from test_held_socket import FAULTS, SERVERS, WEB, load
 
 ODD = 'it\'s $HOME; 100%h "sure"\n\\'
+NEEDS_ITS_DATA = (
+    "def wsgi(",
+    "with shop.connect() as db: assert db.execute('SELECT 1 FROM items').fetchall()\ndef wsgi(",
+)
 slow = pytest.mark.slow
 either_user = pytest.mark.parametrize("host", [USER, 0], ids=["rootless", "root"], indirect=True)
 
@@ -49,10 +52,11 @@ def test_rootless_podman_systemd_and_postgresql_from_install_to_uninstall(host):
             phylactery={"url": f"postgresql://keeper@:{cluster.port}/shop?host={cluster.folder}"},
         )
 
-        site.release({"migrations/2.sql": ADD_COLOUR})
+        site.post("apple")
+        site.release({"migrations/2.sql": ADD_COLOUR, "web.py": NEEDS_ITS_DATA})
         site.candidate()
         with load(site):
-            print("down for", site.lychd("approve")["record"]["downtime"], "s")
+            assert site.lychd("approve")["record"]["notes"] == []  # no boot went unchecked
         assert (site.get()["version"], site.columns()[-1]) == ("2", "colour")
 
         size = ADD_COLOUR.replace("colour", "size")

@@ -10,7 +10,7 @@ from lychd.home import Home
 from lychd.host import environment, process_unit, systemctl, unit_files
 from lychd.host.record import Hosting
 from lychd_base.errors import LychdError
-from lychd_base.programs import run
+from lychd_base.programs import Result, run
 
 PROBE = "probe"  # the kind of a file that is there only to see what systemd makes of it
 
@@ -38,16 +38,16 @@ def podman(hosting: Hosting, body: Body) -> Path:
     text = process_unit.in_container(hosting, body, process, unit)  # never given a permit
     try:
         unit_files.apply(body.home, hosting, PROBE, {name: text})
-        [made] = systemctl.show(hosting, [unit], "ExecStart")
+        program = _called_by(hosting, unit)
     finally:
         unit_files.apply(body.home, hosting, PROBE, {})
-    if not (called := re.search(r"path=(.*?) ; argv", made["ExecStart"])):
+    if not program:
         raise LychdError(
             f"systemd makes no service of a Quadlet file in {hosting.quadlets}: podman's Quadlet "
             "generator is missing, or too old.",
             "Install podman 5 or later, with its systemd generators, and retry.",
         )
-    if not (program := Path(called[1])).is_file():
+    if not program.is_file():
         raise LychdError(
             f"Quadlet calls podman as {program}, which does not exist.",
             "Install podman 5 or later, and retry.",
@@ -55,9 +55,20 @@ def podman(hosting: Hosting, body: Body) -> Path:
     return program
 
 
+def _called_by(hosting: Hosting, unit: str) -> Path | None:
+    [made] = systemctl.show(hosting, [unit], "ExecStart")
+    return Path(found[1]) if (found := re.search(r"path=(.*?) ; argv", made["ExecStart"])) else None
+
+
 def require_reachable_data(hosting: Hosting, body: Body) -> None:
     """What a link leads to is not mounted for it: the body could aim one anywhere."""
     shown = [mount.source.resolve() for mount in quadlet.mounts(hosting, body)]
+    for path in shown:
+        if not (path.exists() or path.is_relative_to(body.home.root)):
+            raise LychdError(
+                f"{path} does not exist, so it cannot be mounted in the body's container.",
+                "Create it, or correct the path under [phylactery].",
+            )
     for path in body.home.stores([*body.codex.linked, *body.stores]).values():
         if not any(map(path.resolve().is_relative_to, shown)):
             raise LychdError(
@@ -69,11 +80,23 @@ def require_reachable_data(hosting: Hosting, body: Body) -> None:
 def require_image(hosting: Hosting, body: Body, program: Path) -> None:
     """The engine that built it may be Docker, or another user's podman."""
     name = images.name(body.home, body.generation.number)
-    told = environment.read(body.home)
-    told |= {} if hosting.system else {"XDG_RUNTIME_DIR": str(hosting.runtime)}
-    if (done := run([program, "image", "exists", name], env=told, check=False)).code:
+    if (done := _look_for_image(hosting, body, program)).code:
         raise LychdError(
             f"{program}, which runs the body, does not find the image {name}. {done.err}".strip(),
             "`engine` under [forge] must be the socket of that podman, and of this user. If your "
             "CONTAINERS_* variables have changed, run `lychd host install` again.",
         )
+
+
+def can_start(hosting: Hosting, body: Body) -> bool:
+    """Whether the installed unit has its podman and its image. This writes nothing."""
+    unit = process_unit.name(hosting, body, next(iter(body.codex.body.processes)))
+    program = _called_by(hosting, unit)
+    return bool(program and program.is_file() and not _look_for_image(hosting, body, program).code)
+
+
+def _look_for_image(hosting: Hosting, body: Body, program: Path) -> Result:
+    told = environment.read(body.home)
+    told |= {} if hosting.system else {"XDG_RUNTIME_DIR": str(hosting.runtime)}
+    name = images.name(body.home, body.generation.number)
+    return run([program, "image", "exists", name], env=told, check=False)
