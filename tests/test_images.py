@@ -197,7 +197,7 @@ def test_a_killed_build_leaves_a_preauthorized_candidate_waiting(site, engine, f
     commit(site.upstream, "Reword", {"README.md": "sleep 3"})
     with site.launch("evolve") as command:
         eventually(lambda: is_sleeping(engine), 300)
-        command.kill()
+        psutil.Process(command.pid).children()[0].kill()  # LychD itself, within the namespaces
 
     assert site.get()["version"] == "1"
     assert "the build of its image did not finish" in site.text("evolve", code=3)
