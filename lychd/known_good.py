@@ -13,12 +13,14 @@ def _link(root: Path) -> Path:
     return root / "crypt" / "known-good"
 
 
+def is_kept(root: Path) -> bool:
+    """Whether this home's body is LychD, which only `init --self` brings about."""
+    return _link(root).is_symlink()
+
+
 def mark(root: Path, generation: int | None) -> None:
-    """None for a body that is not LychD."""
     if generation:
         files.link(_link(root), Path("generations", str(generation)))
-    else:
-        _link(root).unlink(missing_ok=True)
 
 
 def python(root: Path) -> Path:

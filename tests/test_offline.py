@@ -20,6 +20,15 @@ def test_every_module_imports(package):
     assert names and all(map(importlib.import_module, names))
 
 
+@pytest.mark.parametrize("package", PACKAGES)
+def test_no_name_is_undefined(package):
+    (folder,) = importlib.import_module(package).__path__
+    done = subprocess.run(
+        [sys.executable, "-m", "pyflakes", folder], capture_output=True, text=True
+    )
+    assert not done.stderr and "undefined name" not in done.stdout
+
+
 def test_every_command_is_in_the_help():
     done = subprocess.run([sys.executable, "-m", "lychd", "--help"], capture_output=True, text=True)
     commands = typer.main.get_command(app).commands

@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs when it runs, to start quickly."""
 
+import argparse
 import json
+import os
 import sqlite3
 import sys
 from pathlib import Path
@@ -14,7 +16,7 @@ from lychd.cli import homes, hosting, looking, mending, merging, running, servin
 from lychd.cli.common import invocation, report_error
 from lychd_base.errors import LychdError
 
-_HOMELESS = ("demo", "merge", "mend")
+_HOMELESS = {"demo", "merge", "mend"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for commands in (homes, running, updating, looking, serving, hosting, merging, mending):
@@ -31,7 +33,6 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
-    context: typer.Context,
     home: Annotated[
         Path | None,
         typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="The home: all about one daemon."),
@@ -41,13 +42,26 @@ def options(
     ] = False,
 ) -> None:
     """Update a locally patched Python daemon (the body) without losing patches, data or service."""
-    invocation.home = (home or platformdirs.user_data_path("lychd")).expanduser().resolve()
-    if context.invoked_subcommand not in _HOMELESS:
-        known_good.hand_over(invocation.home)
+    invocation.home = _located(home)
+
+
+def _located(home: str | Path | None) -> Path:
+    return Path(home or platformdirs.user_data_path("lychd")).expanduser().resolve()
+
+
+def _hand_over() -> None:
+    """Before the call is judged, since the home's own LychD may know other commands."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--home", nargs="?", default=os.environ.get("LYCHD_HOME"))
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    call, _ = parser.parse_known_args()
+    if not {*call.command[:1]} & _HOMELESS:
+        known_good.hand_over(_located(call.home))
 
 
 def main() -> None:
     try:
+        _hand_over()
         app(prog_name="lychd")
     except SystemExit as leaving:
         if leaving.code == 2 and "--json" in sys.argv:  # the details have gone to stderr

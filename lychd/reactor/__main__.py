@@ -18,20 +18,24 @@ def keep(root: Path) -> None:
     while quick_deaths < MOST_QUICK_DEATHS:
         born = time.monotonic()
         if not (child := os.fork()):
-            _serve(root)
+            _serve(root, may_renew=quick_deaths < 2)  # or else a newer one keeps failing
         signal.signal(signal.SIGTERM, lambda *_, child=child: os.kill(child, signal.SIGTERM))
         if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (0, -signal.SIGTERM):
             return
         quick_deaths = quick_deaths + 1 if time.monotonic() - born < 10 else 0
 
 
-def _serve(root: Path) -> None:
+def _serve(root: Path, *, may_renew: bool = True) -> None:
+    def renew() -> None:
+        if may_renew:
+            known_good.renew(root, {KEPT: "1"})
+
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
-        known_good.renew(root, {KEPT: "1"})
+        renew()
         from lychd.reactor.loop import serve  # here, so that the keeper stays small
 
-        serve(root, lambda: known_good.renew(root, {KEPT: "1"}))
+        serve(root, renew)
     except BaseException:
         traceback.print_exc()
         os._exit(1)

@@ -18,7 +18,7 @@ from lychd.home import Home
 from lychd.host.record import Hosting
 from lychd.host.runner import Units
 from lychd.journal import Journal
-from lychd.reactor import inbox, switch
+from lychd.reactor import inbox, switch, vintage
 from lychd.reactor.children import Children
 from lychd.reactor.intents import Intent, Receipt
 from lychd.reactor.supervisor import Supervisor
@@ -34,6 +34,7 @@ def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
     """`renew` is called between switches, and may put a newer Reactor in this process."""
     home = Home(root)
     journal = Journal(home.journal_file)
+    vintage.declare(home)
     hosting, log = Hosting.of(home), partial(journal.log, None)
     supervisor = Supervisor(home, log, Units(home, hosting, log) if hosting else Children(log))
     with suppress(FileExistsError):
@@ -50,13 +51,12 @@ def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
     if _half_done(journal) or not (journal.fact("up") and supervisor.adopt(Body.of(home))):
         supervisor.stop()  # whatever a killed Reactor left
     while not leaving and home.journal_file.exists():
+        renew()
         for number, text in journal.unanswered():
             journal.answer(number, _answer(text, home, journal, supervisor).model_dump_json())
         inbox.sweep(journal)
         if not journal.fact("up") or next(journal.cycles("stuck"), None):
             break
-        if not leaving:
-            renew()
         patience = IDLE
         if not (supervisor.body or _half_done(journal)):
             try:

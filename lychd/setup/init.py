@@ -123,9 +123,11 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
 def _from_where_it_was_installed(request: Request) -> Request:
     """A clone is adopted, with its changes; any other repository is the upstream."""
     origin = itself.origin()
-    if Path(origin).is_dir() and Checkout(Path(origin)).follows():
-        return replace(request, checkout=Path(origin))
-    return replace(request, upstream=request.upstream | {"url": origin})
+    if (folder := Path(origin["url"])).is_dir() and Checkout(folder).follows():
+        return replace(request, checkout=folder)
+    if "tags" in request.upstream:
+        origin.pop("branch", None)
+    return replace(request, upstream=origin | request.upstream)
 
 
 def _source(home: Home, codex: codex_file.Codex, name: str, base: str) -> Source:

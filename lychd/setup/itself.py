@@ -25,14 +25,15 @@ def settings() -> Settings:
     }
 
 
-def origin() -> str:
-    """The repository that this LychD was installed from, as the installer recorded it."""
+def origin() -> dict[str, str]:
+    """The [upstream] that this LychD was installed from, as the installer recorded it."""
     record = json.loads(distribution("lychd").read_text("direct_url.json") or "{}")
     url = urlsplit(record.get("url", ""))
-    if url.scheme == "file" and (Path(unquote(url.path)) / ".git").exists():
-        return unquote(url.path)
     if "vcs_info" in record:
-        return str(record["url"])
+        branch = record["vcs_info"].get("requested_revision")
+        return {"url": record["url"]} | ({"branch": branch} if branch else {})
+    if url.scheme == "file" and (Path(unquote(url.path)) / ".git").exists():
+        return {"url": unquote(url.path)}
     raise LychdError(
         "This LychD was not installed from a git repository.",
         "Name its upstream: `lychd init --self URL`.",
