@@ -1,10 +1,14 @@
 """Supervision."""
 
+import encodings.idna  # noqa: F401  another user may not be able to read it
+import os
 import re
 import select
 import socket
 import time
 from contextlib import suppress
+
+import pytest
 
 from lychd.reactor.supervisor import LOG_LIMIT
 from lychd_tomb.inside import health, held, launch
@@ -52,7 +56,15 @@ def test_run_gives_a_command_the_generation_and_passes_on_its_status(shop):
     shop.call("run", "--", "sh", "-c", "exit 7", code=7)
 
 
-def test_a_paused_socket_puts_a_new_client_off_and_keeps_an_old_one():
+@pytest.fixture(params=["this user", "an unprivileged one"])
+def any_user(request):
+    own = os.geteuid()
+    os.seteuid(own if request.param == "this user" else own or 65534)
+    yield
+    os.seteuid(own)
+
+
+def test_a_paused_socket_puts_a_new_client_off_and_keeps_an_old_one(any_user):
     with launch.listen("127.0.0.1:0") as listener, socket.socket() as late:
         address = listener.getsockname()
         with socket.create_connection(address) as early, listener.accept()[0] as served:

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from .launch import BACKLOG
 
 SO_ATTACH_FILTER, SO_DETACH_FILTER = 26, 27
+TCP_MD5SIG_EXT, TCP_MD5SIG_FLAG_PREFIX = 32, 1
 # Classic BPF, on a TCP header: drop a packet that opens a connection, and keep every other.
 _NO_NEW_CONNECTIONS = [
     (0x30, 0, 0, 13),  # load the flags
@@ -33,10 +34,7 @@ def paused(held: socket.socket) -> Iterator[None]:
     whose first packet goes unanswered sends it again a second later, and so only waits.
     """
     held.listen(BACKLOG)
-    code = b"".join(struct.pack("HBBI", *line) for line in _NO_NEW_CONNECTIONS)
-    buffer = ctypes.create_string_buffer(code)
-    program = struct.pack("HP", len(_NO_NEW_CONNECTIONS), ctypes.addressof(buffer))
-    held.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+    _keep_out(held)
     limit = threading.Timer(TO_CLOSE, _let_in, [held])  # clients retry ever more rarely
     try:
         deadline = time.monotonic() + TO_DRAIN
@@ -57,6 +55,24 @@ def reset(held: socket.socket) -> None:
     _let_in(held)
 
 
+def _keep_out(held: socket.socket) -> None:
+    code = b"".join(struct.pack("HBBI", *line) for line in _NO_NEW_CONNECTIONS)
+    buffer = ctypes.create_string_buffer(code)
+    program = struct.pack("HP", len(_NO_NEW_CONNECTIONS), ctypes.addressof(buffer))
+    try:
+        held.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+    except PermissionError:  # newer kernels filter TCP only with CAP_NET_ADMIN
+        _ask_for_signature(held, b"paused")
+
+
+def _ask_for_signature(held: socket.socket, key: bytes) -> None:
+    """Of every new client. None has the key, so their packets are dropped. No key undoes it."""
+    anyone = struct.pack("H126xBBHi80s", held.family, TCP_MD5SIG_FLAG_PREFIX, 0, len(key), 0, key)
+    with suppress(OSError):  # none was asked for; or the kernel cannot, and the stop must go on
+        held.setsockopt(socket.IPPROTO_TCP, TCP_MD5SIG_EXT, anyone)
+
+
 def _let_in(held: socket.socket) -> None:
+    _ask_for_signature(held, b"")
     with suppress(FileNotFoundError):  # it was not paused
         held.setsockopt(socket.SOL_SOCKET, SO_DETACH_FILTER, 0)
