@@ -370,3 +370,15 @@ def test_missing_programs_or_those_of_another_version_are_named(shop, tmp_path):
     newer = shop.server.version() + 1
     with pytest.raises(LychdError, match=rf"PostgreSQL {newer} .* has version {newer - 1}"):
         programs.find(newer, shop.cluster.programs)
+
+
+def test_a_role_that_was_given_its_schema_restores_a_dump_into_it(shop):
+    shop.cluster.sql(f"ALTER {shop.it} OWNER TO admin")
+    shop.cluster.sql("GRANT ALL ON SCHEMA public TO keeper", NAME)
+    before = shop.survey()
+    shop.snapshot.take(shop.stores)
+    shop.sql('CREATE TABLE "Back office".more (n int); DELETE FROM "Back office".log')
+
+    shop.snapshot.restore(shop.stores)
+
+    assert shop.survey() == before

@@ -24,9 +24,12 @@ _BEGINNING = f"""SET client_encoding = utf8; SET statement_timeout = 0; SET sear
 _SURROUNDINGS = (
     "SCHEMA ", "ACL ", "DEFAULT ACL ", "COMMENT ", "EXTENSION ", "TABLE DATA ", "SEQUENCE SET ",
 )  # fmt: skip
-_FOREIGN_EXTENSIONS = """SELECT extname, extnamespace FROM pg_extension
-    WHERE oid < 16384 OR NOT pg_has_role(extowner, 'USAGE')"""
+# Without this, the role could drop a schema or an extension of its own, and not make it again.
+_MAY_CREATE = "has_database_privilege(current_database(), 'CREATE')"
+_FOREIGN_EXTENSIONS = f"""SELECT extname, extnamespace FROM pg_extension
+    WHERE oid < 16384 OR NOT pg_has_role(extowner, 'USAGE') OR NOT {_MAY_CREATE}"""
 _STAYING_SCHEMAS = f"""SELECT nspname FROM pg_namespace WHERE nspname = 'public'
+    OR NOT {_MAY_CREATE}
     OR NOT pg_has_role(nspowner, 'USAGE')
     OR oid IN (SELECT extnamespace FROM ({_FOREIGN_EXTENSIONS}) e)"""
 # pg_restore --clean drops only what the dump has, and not what a migration has added since.
