@@ -241,3 +241,17 @@ def test_an_adopted_alembic_daemon_is_migrated_only_with_consent_and_downgraded(
     assert site.lychd("rollback")["record"]["way_back"] == "downgrade"
     assert site.get()["items"] == ["apple", "pear"]
     assert site.sql("SELECT * FROM alembic_version") == [("a",)]
+
+
+@pytest.mark.parametrize("site", ["postgresql-dump"], indirect=True)
+def test_nothing_is_migrated_whose_dump_could_not_be_restored(site):
+    site.start().post("apple")
+    site.cluster.add_role("reader")
+    site.sql("GRANT SELECT ON items TO reader WITH GRANT OPTION")
+    site.cluster.sql("GRANT SELECT ON items TO PUBLIC", "shop", "reader")  # only it can do so again
+    site.release({"migrations/2.sql": ADD_COLOUR})
+    site.candidate()
+
+    assert "a trial restore failed" in site.lychd("approve", code=5)["record"]["reason"]
+
+    assert (site.get()["items"], site.columns()) == (["apple"], ["id", "name"])

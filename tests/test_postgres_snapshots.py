@@ -382,3 +382,11 @@ def test_a_role_that_was_given_its_schema_restores_a_dump_into_it(shop):
     shop.snapshot.restore(shop.stores)
 
     assert shop.survey() == before
+
+
+def test_a_trial_restore_changes_nothing(shop):
+    before = shop.survey()
+
+    dumps.try_restoring(shop.server)
+
+    assert shop.survey() == before

@@ -65,6 +65,8 @@ def save(switch: Switch) -> None:
         sessions.require_old_service_gone(switch.new)
     if switch.cycle.migrate:
         sessions.require_none(switch.old, switch.new, patience=5)  # giving up is safe here
+        for server in () if _may_clone(switch) else switch.servers.values():
+            dumps.try_restoring(server)
     if switch.cycle.kind != "rollback" and not switch.save_point.exists():
         if switch.stores:
             switch.tell("taking the Save Point")

@@ -81,6 +81,12 @@ def take(server: Server, file: Path, *, described: bool) -> Database | None:
         return describe.within(session, rows=True) if described else None
 
 
+def _take_schema(server: Server, folder: Path) -> Path:
+    file = folder / "schema"
+    server.run(server.program_folder() / "pg_dump", *_OPTIONS, "--schema-only", f"--file={file}")
+    return file
+
+
 def entries(programs: Path, file: Path) -> dict[str, str]:
     """The dump's table of contents: for each id, `KIND SCHEMA NAME OWNER`."""
     listing = run([programs / "pg_restore", "--list", file], env={}).out
@@ -107,8 +113,7 @@ def require_restorable(server: Server) -> None:
     """The role must be able to drop, and make again, all that a dump would hold."""
     programs = server.program_folder()
     with tempfile.TemporaryDirectory() as folder, server.session() as session:
-        file = Path(folder, "schema")
-        server.run(programs / "pg_dump", *_OPTIONS, "--schema-only", f"--file={file}")
+        file = _take_schema(server, Path(folder))
         others = _of_others(session, entries(programs, file)).values()
     if foreign := [entry for entry in others if not entry.startswith(_SURROUNDINGS)]:
         raise LychdError(
@@ -121,6 +126,24 @@ def require_restorable(server: Server) -> None:
 def restore(server: Server, file: Path, scratch: Path) -> None:
     """In one transaction. The database stays, and with it its owner, grants and settings."""
     require_restorable(server)  # a schema's owner could drop what others have put there since
+    _load(server, file, scratch, commit=True)
+
+
+def try_restoring(server: Server) -> None:
+    """A restore without the rows, and rolled back. It locks every table meanwhile."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = _take_schema(server, Path(folder))
+        try:
+            _load(server, file, Path(folder), commit=False)
+        except LychdError as error:
+            raise LychdError(
+                f"There would be no way back, since a trial restore failed. {error.message}",
+                f"Let the role {server.address.user} own the database and give it CREATEDB; or, "
+                "if the server is out of shared memory, raise `max_locks_per_transaction`.",
+            ) from None
+
+
+def _load(server: Server, file: Path, scratch: Path, *, commit: bool) -> None:
     programs = server.program_folder()
     listed = entries(programs, file)
     with server.session() as session:
@@ -142,5 +165,7 @@ def restore(server: Server, file: Path, scratch: Path) -> None:
     # The script then has one COMMIT, at its end. Otherwise it has one after the large objects.
     options = ["--single-transaction", "--clean", "--if-exists", choose(wanted, scratch / "list")]
     run([programs / "pg_restore", *options, f"--file={script}", file], env={}, timeout=NO_HURRY)
+    if not commit:
+        script.write_bytes(script.read_bytes().rpartition(b"\nCOMMIT;")[0] + b"\nROLLBACK;\n")
     options = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
     server.run(programs / "psql", *options, f"--file={clear}", f"--file={script}")
