@@ -57,7 +57,7 @@ class StageServer:
         user, database = self._live.user, self._live.database
         like = saved.record.like if saved else likeness.Likeness(owner=user)
         self._programs = programs.find(like.version, phylactery.program_folder)
-        with self.running(phylactery.timeout) as server:
+        with self.running(phylactery.timeout, ADMIN) as server:
             with server.beside("template1").session() as session:
                 likeness.imitate(session, like, user, database)
                 oid = value(session, "SELECT oid FROM pg_database WHERE datname = %s", database)
@@ -81,8 +81,8 @@ class StageServer:
             ) from None
 
     @contextmanager
-    def running(self, seconds: float) -> Iterator[Server]:
-        """Yields the database as its superuser reaches it from here."""
+    def running(self, seconds: float, role: str = "") -> Iterator[Server]:
+        """Yields the database, by default as the live role sees it, which may not be all of it."""
         leash = self._folder / "leash"
         for leftover in (leash, self._folder / _SOCKET, self._sockets / _SOCKET):
             files.remove(leftover)
@@ -95,7 +95,7 @@ class StageServer:
             try:
                 job = self._job(seconds + START_PATIENCE)
                 self._await(Server(at), pool.submit(sandbox.run, self._body.codex, job))
-                yield Server(at)
+                yield Server(replace(at, user=role or self._live.user))
             finally:
                 os.close(folder)
                 files.remove(leash)  # or a server that starts late would wait at it

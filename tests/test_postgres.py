@@ -255,3 +255,17 @@ def test_nothing_is_migrated_whose_dump_could_not_be_restored(site):
     assert "a trial restore failed" in site.lychd("approve", code=5)["record"]["reason"]
 
     assert (site.get()["items"], site.columns()) == (["apple"], ["id", "name"])
+
+
+def test_a_migration_that_hides_rows_from_the_role_does_not_leave_the_body_down(site):
+    site.start().post("apple")
+    hide = "ALTER TABLE items ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
+    site.release({"migrations/2.sql": f"{hide}; CREATE POLICY p ON items USING (true)\n-- down\n"})
+    assert "Give the role keeper BYPASSRLS" in site.rejection()["reason"]
+
+    site.cluster.sql("ALTER ROLE keeper BYPASSRLS")
+    site.candidate("--retry")
+    site.cluster.sql("ALTER ROLE keeper NOBYPASSRLS")
+
+    assert site.lychd("approve", code=5)["record"]["way_back"] == "save-point"
+    assert site.get()["items"] == ["apple"]

@@ -64,7 +64,8 @@ def _survey(stage: Stage) -> Survey:
         return stage.survey()
     except LychdError as error:
         raise Unfit(
-            "The rehearsal left the copy of the data unreadable.", trace=str(error)
+            f"The rehearsal left the copy of the data unreadable. {error.hint}".strip(),
+            trace=str(error),
         ) from None
 
 

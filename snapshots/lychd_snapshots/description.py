@@ -9,7 +9,7 @@ from lychd_base.errors import LychdError
 
 
 class Unreadable(LychdError):
-    """The data is damaged. A server that cannot be reached is another matter."""
+    """The data is damaged or forbidden. A server that cannot be reached is another matter."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ OLDEST = 13
 LOCK_PATIENCE = 30
 NO_HURRY = 7 * 86400  # a copy takes as long as the data is large
 _DAMAGE = ("XX001", "XX002", "58P01")  # data corrupted, index corrupted, file missing
+_FORBIDDEN = "42501"
 # Whatever the role and the database have set: nothing of theirs runs, and values print alike.
 _SETTINGS = f"""
     SET search_path = pg_catalog; SET row_security = off; SET default_transaction_read_only = off;
@@ -109,11 +110,12 @@ class Server:
                 yield connection
         except psycopg.Error as error:  # its detail can quote rows, so that is left out
             said = error.diag.message_primary or str(error).splitlines()[0]
-            kind = Unreadable if error.sqlstate in _DAMAGE else LychdError
-            hint = f"Give the role {self.address.user} that privilege, and retry."
+            kind = Unreadable if error.sqlstate in (*_DAMAGE, _FORBIDDEN) else LychdError
+            lacking = "BYPASSRLS" if "row-level security" in said else "that privilege"
+            hint = f"Give the role {self.address.user} {lacking}, and retry."
             raise kind(
                 f"PostgreSQL failed, in {self.address}: {said}.",
-                hint if error.sqlstate == "42501" else "",
+                hint if error.sqlstate == _FORBIDDEN else "",
             ) from None
 
     def exists(self) -> bool:
