@@ -63,6 +63,8 @@ class StageServer:
                 oid = value(session, "SELECT oid FROM pg_database WHERE datname = %s", database)
             if saved:
                 self._load(server, saved, scratch / "entries")
+                with server.session() as session:
+                    likeness.hand_over_extensions(session, like)
         # The server opens this file for each client of the database, and at no other time.
         self.threshold = self._folder / f"data/base/{oid}/PG_VERSION"
 

@@ -269,3 +269,16 @@ def test_a_migration_that_hides_rows_from_the_role_does_not_leave_the_body_down(
 
     assert site.lychd("approve", code=5)["record"]["way_back"] == "save-point"
     assert site.get()["items"] == ["apple"]
+
+
+def test_the_copy_has_the_owners_of_extensions_and_a_text_search_of_the_bodys_own(site):
+    site.start()
+    site.sql("CREATE EXTENSION pg_trgm; CREATE TEXT SEARCH CONFIGURATION mine (COPY = english)")
+    site.sql("ALTER DATABASE shop SET default_text_search_config = 'public.mine'")
+    up = "DROP EXTENSION pg_trgm; SELECT to_tsvector('apples')"
+    site.release({"migrations/2.sql": f"{up}\n-- down\nCREATE EXTENSION pg_trgm"})
+
+    rehearsal = site.candidate()["rehearsal"]
+
+    assert rehearsal["reversible"]
+    assert f"- {site.store}: extension pg_trgm" in rehearsal["schema_changes"]

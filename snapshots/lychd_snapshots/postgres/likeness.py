@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from lychd_snapshots.postgres import properties
 from lychd_snapshots.postgres.server import Server, Session, literal, quoted
 
 # Other settings stay behind, since daemons keep keys in them.
@@ -11,6 +12,8 @@ _POWERS = """SELECT rolname, concat_ws(' ', CASE WHEN rolsuper THEN 'SUPERUSER' 
     CASE WHEN rolbypassrls THEN 'BYPASSRLS' END) FROM pg_roles"""
 _MEMBERSHIPS = """SELECT rolname FROM pg_roles
     WHERE pg_has_role(oid, 'MEMBER') AND rolname NOT IN (session_user, 'pg_database_owner')"""
+
+_EXTENSIONS = "SELECT extname, pg_get_userbyid(extowner) FROM pg_extension"
 
 
 class Likeness(BaseModel, defer_build=True):
@@ -24,6 +27,7 @@ class Likeness(BaseModel, defer_build=True):
     ctype: str = "C.UTF-8"
     icu: str | None = None
     settings: dict[str, str] = {}
+    extensions: dict[str, str] = {}  # with their owners, which no dump has
 
 
 def read(server: Server) -> Likeness:
@@ -47,6 +51,7 @@ def read(server: Server) -> Likeness:
             ctype=row["datctype"],
             icu=row.get("datlocale", row.get("daticulocale")) if is_icu else None,
             settings=dict(session.execute(query, [_SETTINGS])),
+            extensions=dict(session.execute(_EXTENSIONS)),
         )
 
 
@@ -75,5 +80,11 @@ def imitate(session: Session, like: Likeness, user: str, database: str) -> None:
         session.execute(f"GRANT CREATE ON {it} TO {quoted(user)}")
     for name, text in like.settings.items():
         with session.transaction():
-            session.execute("SELECT set_config(%s, %s, true)", [name, text])
-            session.execute(f"ALTER {it} SET {quoted(name)} FROM CURRENT")
+            properties.assign(session, f"ALTER {it}", name, text)
+
+
+def hand_over_extensions(session: Session, like: Likeness) -> None:
+    """Once the dump is loaded. ALTER EXTENSION cannot change the owner."""
+    for name, owner in like.extensions.items():
+        change = "UPDATE pg_extension SET extowner = %s::regrole WHERE extname = %s"
+        session.execute(change, [quoted(owner), name])

@@ -51,9 +51,14 @@ def apply(session: Session, database: str, wanted: Properties) -> None:
         session.execute(f"GRANT {privilege} ON {it} TO {quoted(role or 'public')} {option}")
     for role, setting in wanted.settings:
         name, _, text = setting.partition("=")
-        change = f"ALTER {f'ROLE {quoted(role)} IN ' if role else ''}{it} SET {quoted(name)}"
-        if name in _LISTS:
-            session.execute("SELECT set_config(%s, %s, true)", [name, text])
-            session.execute(f"{change} FROM CURRENT; SET LOCAL search_path = pg_catalog")
-        else:
-            session.execute(f"{change} = {literal(text)}")
+        assign(session, f"ALTER {f'ROLE {quoted(role)} IN ' if role else ''}{it}", name, text)
+
+
+def assign(session: Session, alter: str, name: str, text: str) -> None:
+    """One setting, within a transaction."""
+    change = f"{alter} SET {quoted(name)}"
+    if name in _LISTS:
+        session.execute("SELECT set_config(%s, %s, true)", [name, text])
+        session.execute(f"{change} FROM CURRENT; SET LOCAL search_path = pg_catalog")
+    else:
+        session.execute(f"{change} = {literal(text)}")
