@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -388,5 +389,21 @@ def test_a_trial_restore_changes_nothing(shop):
     before = shop.survey()
 
     dumps.try_restoring(shop.server)
+
+    assert shop.survey() == before
+
+
+def test_a_role_whose_idle_sessions_are_ended_still_restores_a_clone(shop, monkeypatch):
+    before = shop.survey()
+    shop.snapshot.take(shop.stores, clone=True)
+    shop.sql(MIGRATION)
+    shop.cluster.sql("ALTER ROLE keeper IN DATABASE postgres SET idle_session_timeout = '1s'")
+    describe = clones.describe
+    monkeypatch.setattr(clones, "describe", lambda *a, **k: time.sleep(1.5) or describe(*a, **k))
+
+    try:
+        shop.snapshot.restore(shop.stores)
+    finally:
+        shop.cluster.sql("ALTER ROLE keeper IN DATABASE postgres RESET ALL")
 
     assert shop.survey() == before

@@ -30,7 +30,9 @@ _SETTINGS = f"""
     SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off;
     SET lock_timeout = '{LOCK_PATIENCE}s'; SET synchronous_commit = on; SET TimeZone = UTC;
     SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3;
-    SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on
+    SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on;
+    SELECT set_config(name, '0', false) FROM pg_settings  -- which older versions lack
+    WHERE name IN ('idle_session_timeout', 'transaction_timeout')
 """
 
 
