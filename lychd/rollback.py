@@ -27,11 +27,13 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
             return Outcome.of(finished)  # a switch whose command died has gone back already
         refuse_while_resolving(vessel)
         promotions = _to_undo(vessel, number)
+        running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
+        if data != "displace":
+            _require_same_database(running, earlier)
         if data == "careful":
             for promotion, way in zip(promotions, way_back.plan(home, promotions), strict=True):
                 if way == "displace":
                     raise way_back.would_displace(home, promotion)
-        running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
         cycle = Cycle(
             id=vessel.journal.next_id(),
             kind="rollback",
@@ -48,6 +50,18 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
                 cycle.repositories[name] = _rewound(vessel, cycle, name, running, earlier)
         withdraw_waiting(vessel, "The generation that it was made for was rolled back.")
         return Outcome.of(switching.switch(vessel, cycle))
+
+
+def _require_same_database(running: Body, earlier: Body) -> None:
+    """Or the earlier settings would serve what was left behind when the database moved."""
+    now, then = running.codex.phylactery, earlier.codex.phylactery
+    if now.address and then.database and then.database != now.database:
+        raise LychdError(
+            f"Generation {earlier.generation.number} would use the database {then.database}, "
+            f"and today's data is in {now.database}. Nothing was changed.",
+            f"Put today's `url` in {earlier.generation.codex} and run `lychd rollback "
+            "--keep-data`. `lychd rollback --displace` goes back to the earlier database.",
+        )
 
 
 def _to_undo(vessel: Vessel, number: int | None) -> list[Cycle]:

@@ -8,6 +8,7 @@ import pytest
 
 from clusters import DATABASES, DRIVER, PASSWORD, site_on
 from engines import podman  # noqa: F401
+from lychd.home import Home
 from sites import ADD_COLOUR, at_boot, change, commit, eventually, git
 
 pytestmark = pytest.mark.slow
@@ -282,3 +283,21 @@ def test_the_copy_has_the_owners_of_extensions_and_a_text_search_of_the_bodys_ow
 
     assert rehearsal["reversible"]
     assert f"- {site.store}: extension pg_trgm" in rehearsal["schema_changes"]
+
+
+def test_a_rollback_does_not_serve_the_database_that_was_moved_away_from(site):
+    site.start().post("apple")
+    site.release()
+    site.promote()
+    site.lychd("down")
+    site.sql("CREATE DATABASE moved TEMPLATE shop")
+    site.configure("phylactery", url=site.cluster.url("moved"))
+    site.lychd("up")
+    site.post("pear")
+
+    settings = Home(site.home).generation(1).codex
+    assert f"Put today's `url` in {settings}" in site.text("rollback", code=1)
+    change(settings.parent, {settings.name: (site.cluster.url(), site.cluster.url("moved"))})
+    site.lychd("rollback", "--keep-data")
+
+    assert (site.get()["version"], site.get()["items"]) == ("1", ["apple", "pear"])
