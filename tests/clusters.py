@@ -75,11 +75,18 @@ class Cluster:
             "host all all 127.0.0.1/32 scram-sha-256\n"
         )
         argv = [self.programs / "postgres", "-D", self.data, "-k", self.folder, "-h", "127.0.0.1"]
-        with (self.folder / "log").open("w") as log:
-            argv += ["-p", str(self.port), *(settings or ["-F"])]
-            self.process = subprocess.Popen(argv, stderr=log, **how)
+        self._argv, self._how = [*argv, "-p", str(self.port), *(settings or ["-F"])], how
+        self.start()
+
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(self._argv, stderr=log, **self._how)
         place = f"host={self.folder} port={self.port} user=admin dbname=postgres".encode()
         eventually(lambda: psycopg.pq.PGconn.ping(place) == psycopg.pq.Ping.OK)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
 
     def connect(self, database="postgres", user="admin", **more):
         return psycopg.connect(

@@ -1,6 +1,7 @@
 """What only a body on PostgreSQL needs. The promises about data are tested on it as well."""
 
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -301,3 +302,21 @@ def test_a_rollback_does_not_serve_the_database_that_was_moved_away_from(site):
     site.lychd("rollback", "--keep-data")
 
     assert (site.get()["version"], site.get()["items"]) == ("1", ["apple", "pear"])
+
+
+def test_going_back_waits_for_a_server_that_restarts_during_the_migration(site):
+    site.start().post("apple")
+    only_live = "SELECT pg_sleep(600) FROM items WHERE name = 'slow'"
+    site.release({"migrations/2.sql": ADD_COLOUR.replace("\n", f"; {only_live}\n", 1)})
+    site.candidate()
+    site.post("slow")
+    approving = site.launch("approve")
+    sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    eventually(lambda: site.cluster.sql(sleeping))
+
+    site.cluster.stop()
+    time.sleep(3)
+    site.cluster.start()
+
+    assert (approving.wait(), site.columns()) == (5, ["id", "name"])
+    assert site.get()["items"] == ["apple", "slow"]

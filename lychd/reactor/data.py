@@ -99,6 +99,7 @@ def migrate(switch: Switch) -> None:
 
 def unmigrate(switch: Switch) -> None:
     cycle, before = switch.cycle, switch.home.displaced(switch.cycle.id)
+    sessions.await_servers(switch.old, switch.new)
     if cycle.kind == "rollback":
         if before.exists():
             if cycle.launched:

@@ -11,7 +11,7 @@ from lychd.body import Body
 from lychd_base.errors import LychdError
 from lychd_snapshots.postgres import clients
 from lychd_snapshots.postgres.clients import Client
-from lychd_snapshots.postgres.server import APPLICATION, Server
+from lychd_snapshots.postgres.server import APPLICATION, Server, Unreachable
 
 PASSING = 1.0  # seconds for which a client may be there and not count, such as a probe
 PATIENCE = 30.0  # once the service is down, waiting is better than giving up
@@ -79,6 +79,18 @@ def require_old_service_gone(body: Body) -> None:
                 f"{old[0]}.",
                 "Stop it, then run `lychd up` again.",
             )
+
+
+def await_servers(*bodies: Body) -> None:
+    """A restart of the server may be the very reason for going back."""
+    deadline = time.monotonic() + PATIENCE
+    for server in stores.servers(*bodies).values():
+        while time.monotonic() < deadline:
+            try:
+                server.exists()
+                break
+            except Unreachable:
+                time.sleep(0.5)
 
 
 def _looks(server: Server, seconds: float) -> Iterator[list[Client]]:
