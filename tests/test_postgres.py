@@ -1,6 +1,7 @@
 """What only a body on PostgreSQL needs. The promises about data are tested on it as well."""
 
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,6 +9,7 @@ import pytest
 
 from clusters import DATABASES, DRIVER, PASSWORD, site_on
 from engines import podman  # noqa: F401
+from lychd.home import Home
 from sites import ADD_COLOUR, at_boot, change, commit, eventually, git
 
 pytestmark = pytest.mark.slow
@@ -241,3 +243,80 @@ def test_an_adopted_alembic_daemon_is_migrated_only_with_consent_and_downgraded(
     assert site.lychd("rollback")["record"]["way_back"] == "downgrade"
     assert site.get()["items"] == ["apple", "pear"]
     assert site.sql("SELECT * FROM alembic_version") == [("a",)]
+
+
+@pytest.mark.parametrize("site", ["postgresql-dump"], indirect=True)
+def test_nothing_is_migrated_whose_dump_could_not_be_restored(site):
+    site.start().post("apple")
+    site.cluster.add_role("reader")
+    site.sql("GRANT SELECT ON items TO reader WITH GRANT OPTION")
+    site.cluster.sql("GRANT SELECT ON items TO PUBLIC", "shop", "reader")  # only it can do so again
+    site.release({"migrations/2.sql": ADD_COLOUR})
+    site.candidate()
+
+    assert "a trial restore failed" in site.lychd("approve", code=5)["record"]["reason"]
+
+    assert (site.get()["items"], site.columns()) == (["apple"], ["id", "name"])
+
+
+def test_a_migration_that_hides_rows_from_the_role_does_not_leave_the_body_down(site):
+    site.start().post("apple")
+    hide = "ALTER TABLE items ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
+    site.release({"migrations/2.sql": f"{hide}; CREATE POLICY p ON items USING (true)\n-- down\n"})
+    assert "Give the role keeper BYPASSRLS" in site.rejection()["reason"]
+
+    site.cluster.sql("ALTER ROLE keeper BYPASSRLS")
+    site.candidate("--retry")
+    site.cluster.sql("ALTER ROLE keeper NOBYPASSRLS")
+
+    assert site.lychd("approve", code=5)["record"]["way_back"] == "save-point"
+    assert site.get()["items"] == ["apple"]
+
+
+def test_the_copy_has_the_owners_of_extensions_and_a_text_search_of_the_bodys_own(site):
+    site.start()
+    site.sql("CREATE EXTENSION pg_trgm; CREATE TEXT SEARCH CONFIGURATION mine (COPY = english)")
+    site.sql("ALTER DATABASE shop SET default_text_search_config = 'public.mine'")
+    up = "DROP EXTENSION pg_trgm; SELECT to_tsvector('apples')"
+    site.release({"migrations/2.sql": f"{up}\n-- down\nCREATE EXTENSION pg_trgm"})
+
+    rehearsal = site.candidate()["rehearsal"]
+
+    assert rehearsal["reversible"]
+    assert f"- {site.store}: extension pg_trgm" in rehearsal["schema_changes"]
+
+
+def test_a_rollback_does_not_serve_the_database_that_was_moved_away_from(site):
+    site.start().post("apple")
+    site.release()
+    site.promote()
+    site.lychd("down")
+    site.sql("CREATE DATABASE moved TEMPLATE shop")
+    site.configure("phylactery", url=site.cluster.url("moved"))
+    site.lychd("up")
+    site.post("pear")
+
+    settings = Home(site.home).generation(1).codex
+    assert f"Put today's `url` in {settings}" in site.text("rollback", code=1)
+    change(settings.parent, {settings.name: (site.cluster.url(), site.cluster.url("moved"))})
+    site.lychd("rollback", "--keep-data")
+
+    assert (site.get()["version"], site.get()["items"]) == ("1", ["apple", "pear"])
+
+
+def test_going_back_waits_for_a_server_that_restarts_during_the_migration(site):
+    site.start().post("apple")
+    only_live = "SELECT pg_sleep(600) FROM items WHERE name = 'slow'"
+    site.release({"migrations/2.sql": ADD_COLOUR.replace("\n", f"; {only_live}\n", 1)})
+    site.candidate()
+    site.post("slow")
+    approving = site.launch("approve")
+    sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    eventually(lambda: site.cluster.sql(sleeping))
+
+    site.cluster.stop()
+    time.sleep(3)
+    site.cluster.start()
+
+    assert (approving.wait(), site.columns()) == (5, ["id", "name"])
+    assert site.get()["items"] == ["apple", "slow"]
