@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -370,3 +371,39 @@ def test_missing_programs_or_those_of_another_version_are_named(shop, tmp_path):
     newer = shop.server.version() + 1
     with pytest.raises(LychdError, match=rf"PostgreSQL {newer} .* has version {newer - 1}"):
         programs.find(newer, shop.cluster.programs)
+
+
+def test_a_role_that_was_given_its_schema_restores_a_dump_into_it(shop):
+    shop.cluster.sql(f"ALTER {shop.it} OWNER TO admin")
+    shop.cluster.sql("GRANT ALL ON SCHEMA public TO keeper", NAME)
+    before = shop.survey()
+    shop.snapshot.take(shop.stores)
+    shop.sql('CREATE TABLE "Back office".more (n int); DELETE FROM "Back office".log')
+
+    shop.snapshot.restore(shop.stores)
+
+    assert shop.survey() == before
+
+
+def test_a_trial_restore_changes_nothing(shop):
+    before = shop.survey()
+
+    dumps.try_restoring(shop.server)
+
+    assert shop.survey() == before
+
+
+def test_a_role_whose_idle_sessions_are_ended_still_restores_a_clone(shop, monkeypatch):
+    before = shop.survey()
+    shop.snapshot.take(shop.stores, clone=True)
+    shop.sql(MIGRATION)
+    shop.cluster.sql("ALTER ROLE keeper IN DATABASE postgres SET idle_session_timeout = '1s'")
+    describe = clones.describe
+    monkeypatch.setattr(clones, "describe", lambda *a, **k: time.sleep(1.5) or describe(*a, **k))
+
+    try:
+        shop.snapshot.restore(shop.stores)
+    finally:
+        shop.cluster.sql("ALTER ROLE keeper IN DATABASE postgres RESET ALL")
+
+    assert shop.survey() == before

@@ -23,13 +23,16 @@ OLDEST = 13
 LOCK_PATIENCE = 30
 NO_HURRY = 7 * 86400  # a copy takes as long as the data is large
 _DAMAGE = ("XX001", "XX002", "58P01")  # data corrupted, index corrupted, file missing
+_FORBIDDEN = "42501"
 # Whatever the role and the database have set: nothing of theirs runs, and values print alike.
 _SETTINGS = f"""
     SET search_path = pg_catalog; SET row_security = off; SET default_transaction_read_only = off;
     SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off;
     SET lock_timeout = '{LOCK_PATIENCE}s'; SET synchronous_commit = on; SET TimeZone = UTC;
     SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3;
-    SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on
+    SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on;
+    SELECT set_config(name, '0', false) FROM pg_settings  -- which older versions lack
+    WHERE name IN ('idle_session_timeout', 'transaction_timeout')
 """
 
 
@@ -109,11 +112,12 @@ class Server:
                 yield connection
         except psycopg.Error as error:  # its detail can quote rows, so that is left out
             said = error.diag.message_primary or str(error).splitlines()[0]
-            kind = Unreadable if error.sqlstate in _DAMAGE else LychdError
-            hint = f"Give the role {self.address.user} that privilege, and retry."
+            kind = Unreadable if error.sqlstate in (*_DAMAGE, _FORBIDDEN) else LychdError
+            lacking = "BYPASSRLS" if "row-level security" in said else "that privilege"
+            hint = f"Give the role {self.address.user} {lacking}, and retry."
             raise kind(
                 f"PostgreSQL failed, in {self.address}: {said}.",
-                hint if error.sqlstate == "42501" else "",
+                hint if error.sqlstate == _FORBIDDEN else "",
             ) from None
 
     def exists(self) -> bool:
