@@ -57,7 +57,7 @@ def _always_live(update: Update) -> Iterator[str]:
         yield f"it includes what was denied or rolled back in cycle {again.id}"
     yield from (f"it adds the extension {name}" for name in cycle.added)
     yield from (f"it removes the extension {name}" for name in cycle.removed)
-    if update.codex.body.itself and (gate := next(_gates(update), None)):
+    if update.vessel.home.is_itself and (gate := next(_gates(update), None)):
         yield f"it changes LychD's own gates ({gate})"
     if recipe := _changed_recipe(update):
         yield f"it changes {recipe}, which is built outside the Tomb"

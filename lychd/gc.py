@@ -5,10 +5,12 @@ from pathlib import Path
 
 from lychd import images, persist, stores
 from lychd.cycle import recover
+from lychd.home import Home
 from lychd.rollback import lineage
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
+from lychd_snapshots.postgres.server import Unreachable
 from lychd_snapshots.snapshot import Snapshot
 
 
@@ -42,13 +44,9 @@ def collect(vessel: Vessel, keep: int) -> Collected:
             ):
                 result.yours.append(path)
             elif path not in save_points:
-                snapshot = Snapshot(path)
-                servers = stores.servers_named(home, snapshot.clones)
-                if snapshot.clones.keys() - servers.keys():
-                    result.yours.append(path)  # it names a copy on a server that is out of reach
-                else:
-                    snapshot.drop(servers)
-                    result.removed.append(path)
+                (result.removed if _drop_clones(home, Snapshot(path)) else result.yours).append(
+                    path
+                )
         for path in result.removed:
             files.remove(path)
         try:
@@ -56,3 +54,15 @@ def collect(vessel: Vessel, keep: int) -> Collected:
         except LychdError as error:
             result.notes.append(f"Images are left for the next `lychd gc`. {error.message}")
     return result
+
+
+def _drop_clones(home: Home, snapshot: Snapshot) -> bool:
+    """False if it names a copy on a server that is out of reach."""
+    servers = stores.servers_named(home, snapshot.clones)
+    if snapshot.clones.keys() - servers.keys():
+        return False
+    try:
+        snapshot.drop(servers)
+    except Unreachable:
+        return False
+    return True

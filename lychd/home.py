@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd import codex
+from lychd import codex, known_good
 from lychd.codex import CORE, Codex
 from lychd_base import files
 from lychd_crypt.dream import Dream
@@ -57,6 +57,11 @@ class Home:
     def ask(self) -> Path:
         """The body creates this file to ask for a cycle. It may write to the file's folder."""
         return self.root / "asks" / "cycle"
+
+    @property
+    def is_itself(self) -> bool:
+        """Whether the body is LychD. It is no setting: only `init --self` brings that about."""
+        return known_good.is_kept(self.root)
 
     def codex(self) -> Codex:
         return codex.parse(codex.read_text(self.codex_file), self.codex_file)

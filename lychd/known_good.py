@@ -14,18 +14,16 @@ def _link(root: Path) -> Path:
 
 
 def is_kept(root: Path) -> bool:
-    """Whether this home's body is LychD, which only `init --self` brings about."""
     return _link(root).is_symlink()
 
 
-def mark(root: Path, generation: int | None) -> None:
-    if generation:
-        files.link(_link(root), Path("generations", str(generation)))
+def mark(root: Path, generation: int) -> None:
+    files.link(_link(root), Path("generations", str(generation)))
 
 
 def python(root: Path) -> Path:
     """By a path that outlasts generations. For any other body, the Python that runs this LychD."""
-    return _link(root) / "env/bin/python" if _link(root).exists() else Path(sys.executable)
+    return _link(root) / "env/bin/python" if is_kept(root) else Path(sys.executable)
 
 
 def _resolved(root: Path) -> str:
@@ -35,11 +33,11 @@ def _resolved(root: Path) -> str:
 
 def hand_over(root: Path) -> None:
     """Become the home's own LychD. One that is called by its path in a generation stays itself."""
-    if _link(root).exists() and not Path(sys.prefix).is_relative_to(root / "crypt/generations"):
+    if is_kept(root) and not Path(sys.prefix).is_relative_to(root / "crypt/generations"):
         os.execv(_resolved(root), [_resolved(root), "-P", "-m", "lychd", *sys.argv[1:]])
 
 
 def renew(root: Path, variables: Mapping[str, str] | None = None) -> None:
     """Begin this program anew in the same process, if another LychD is the known-good one."""
-    if _link(root).exists() and (program := _resolved(root)) != sys.executable:
+    if is_kept(root) and (program := _resolved(root)) != sys.executable:
         os.execve(program, [program, *sys.orig_argv[1:]], {**os.environ, **(variables or {})})

@@ -68,7 +68,7 @@ class Stage:
         self._blank_secrets()
         persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
         self._settings = [self._supply(*entry) for entry in body.codex.tomb.files.items()]
-        self.own_home = stage_home.make(body, scratch / "home") if body.codex.body.itself else None
+        self.own_home = stage_home.make(body, scratch / "home") if home.is_itself else None
 
     def _stand_in(self, live: Path) -> Path:
         place = next(place for place in self._places if live.is_relative_to(place))

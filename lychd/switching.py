@@ -8,7 +8,7 @@ from lychd import known_good, persist, stores
 from lychd.body import Body
 from lychd.host import containers
 from lychd.host.record import Hosting
-from lychd.reactor import client, handover, sessions
+from lychd.reactor import client, handover, services, sessions, vintage
 from lychd.reactor.intents import Intent
 from lychd.records import Cycle
 from lychd.vessel import Vessel
@@ -22,9 +22,12 @@ def promote(vessel: Vessel, cycle: Cycle, consent: str) -> Cycle:
     rehearsal = cycle.rehearsal
     assert rehearsal
     cycle.migrate = rehearsal.migrates or not rehearsal.data_checked or not vessel.has_started
-    if cycle.migrate:  # the Reactor looks too, but then the candidate would no longer wait
-        bodies = Body.of(vessel.home), Body.of(vessel.home, cycle.generation)
-        sessions.require_none_foreign(*bodies, first=not vessel.has_started)
+    # The Reactor looks at these too, but by then the candidate would no longer be waiting.
+    old, new = Body.of(vessel.home), Body.of(vessel.home, cycle.generation)
+    if fault := next(services.faults(new), None):
+        raise LychdError(fault, "Nothing was stopped. Once it is back, run `lychd approve`.")
+    if cycle.migrate:
+        sessions.require_none_foreign(old, new, first=not vessel.has_started)
     return switch(vessel, cycle, consent)
 
 
@@ -40,6 +43,9 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
         _image(vessel, cycle, body)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
+    vintage.retire_another(vessel.home)
+    if vessel.home.is_itself and cycle.kind == "rollback":  # today's Reactor may be what is wrong
+        known_good.mark(vessel.home.root, body.generation.number)
     cycle.state, cycle.consent, cycle.step = "switching", consent, ""
     with journal.together():
         journal.save(cycle)
@@ -140,7 +146,8 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
             f"The body wrote {len(strays)} file(s) inside generation {retired}; "
             f"they are kept in {home.kept(retired)}."
         )
-    known_good.mark(home.root, home.active().number if Body.of(home).codex.body.itself else None)
+    if home.is_itself:
+        known_good.mark(home.root, home.active().number)
     cycle.settled = True
     with vessel.journal.together():
         if switched:

@@ -23,7 +23,6 @@ def parse(text):
         ('[forge]\nengine = "tcp://host:2375"', "`forge.engine` must be the absolute path"),
         ('[forge]\ncontainerfile = "../Containerfile"', "without `..`"),
         ('[forge]\ncontainerfile = "/Containerfile"', "must be a path within the sources"),
-        ("[forge]\ncontainer = true\n[body]\nitself = true", "`container` does not go .* `itself`"),
         ('[forge]\ncontainer = true\n[host]\nunit = "a.service"', "does not go with .* `unit`"),
         ('[tomb]\nbackend = "podman"', "'bubblewrap' or 'container'"),
     ],

@@ -143,12 +143,13 @@ def test_under_systemd_it_promotes_what_is_preauthorized_and_outlives_its_first_
 def test_the_offline_suite_runs_in_the_tomb_and_the_command_hands_over(itself):
     itself.begin("[body]\nprobation = 0\n")
     itself.lychd("up")
-    commit(itself.upstream, "Reword", {"lychd/cli/running.py": ("The body is down.", "Asleep.")})
+    sleep = [("The body is down.", "Asleep."), ("def down(", "def sleep(")]
+    commit(itself.upstream, "Reword", {"lychd/cli/running.py": sleep})
 
     core = itself.promote()["suites"][0]
 
     assert core["passed"] > 300 and not core["known"]
-    assert "Asleep." in itself.text("down")
+    assert "Asleep." in itself.text("sleep")
     itself.lychd("rollback")
     assert "The body is down." in itself.text("down")
 
@@ -167,6 +168,20 @@ def test_a_candidate_that_would_lock_the_running_lychd_out_is_rejected(itself):
     assert way_back["broken"] == ["the running LychD uses them after that"]
     assert "written by a newer LychD" in str(way_back["traces"])
     assert itself.sql("PRAGMA user_version", itself.home / "journal.db") != [(2,)]
+
+
+def test_a_lychd_whose_reactor_cannot_start_anything_is_rolled_back_by_the_one_before(itself):
+    itself.begin(f'[body]\ntest = "{QUICK}"\nprobation = 0\n')
+    itself.lychd("up")
+    typo = ("self.runner.hold(settings.listen)", "self.runner.hold(settings.lisen)")
+    commit(itself.upstream, "Slip", {"lychd/reactor/supervisor.py": typo})
+    itself.promote()
+    eventually(lambda: 2 in itself.generations_of("lychd.reactor"))
+
+    assert itself.lychd("rollback")["generation"] == 1
+
+    assert "is running" in itself.call("run", "--", "lychd", "status").stdout
+    itself.call("serve", "--check")
 
 
 def test_another_daemon_is_not_taken_for_lychd(site):

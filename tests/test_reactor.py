@@ -51,6 +51,21 @@ def test_down_leaves_no_process_and_up_takes_the_codex_if_it_works(shop):
     assert shop.get()["items"] == ["apple"]
 
 
+@pytest.mark.slow
+def test_a_reactor_from_before_an_upgrade_of_lychd_makes_no_switch(shop):
+    before = {process.pid for process in shop.reactors()}
+    shop.release()
+    shop.promote()
+    assert {process.pid for process in shop.reactors()} == before
+    (shop.home / "run/reactor.code").unlink()  # the first release wrote none
+    shop.release()
+
+    shop.promote()
+
+    assert not before & {process.pid for process in shop.reactors()}
+    assert shop.get()["version"] == "3"
+
+
 def test_run_gives_a_command_the_generation_and_passes_on_its_status(shop):
     assert shop.python("import shop; print(shop.LIVE)") == "True"
     shop.call("run", "--", "sh", "-c", "exit 7", code=7)

@@ -8,6 +8,7 @@ import pytest
 from sites import at_boot, free_port
 
 
+@pytest.mark.slow
 def test_a_service_that_is_down_keeps_an_update_from_beginning_but_not_a_rollback(site):
     port = free_port()
     with socket.create_server(("127.0.0.1", port)):
@@ -17,14 +18,16 @@ def test_a_service_that_is_down_keeps_an_update_from_beginning_but_not_a_rollbac
     site.release()
     site.candidate()
 
-    refused = site.lychd("approve", code=5)["record"]
+    refused = site.lychd("approve", code=1)
 
-    assert re.match(f"The service cache is down.* 127.0.0.1:{port} does not", refused["reason"])
+    assert re.match(f"The service cache is down.* 127.0.0.1:{port} does not", refused["error"])
+    assert site.lychd("status")["cycle"]["state"] == "awaiting-consent"
     assert site.get("[VERSION, os.environ['SAME']]") == ["2", "process"]
     assert "The service cache is down" in site.text("rollback")
     assert site.get()["version"] == "1"
 
 
+@pytest.mark.slow
 def test_a_generation_after_which_a_service_is_down_is_rolled_back(site):
     check = {"health": "test ! -e $LYCHD_DATA/broken", "timeout": 1}
     site.start(services={"queue": check})

@@ -58,6 +58,7 @@ def pins(folder):
     return " ".join(p["name"] + p.get("version", "") for p in packages)
 
 
+@pytest.mark.slow
 def test_the_lock_gets_both_new_dependencies_and_no_other_pin_moves(site, index):
     shop = begin(site, index, {"pyproject.toml": PROJECT})
     for name in ("apple", "berry", "cherry"):

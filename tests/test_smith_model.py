@@ -47,6 +47,7 @@ def break_the_tax(shop, tax=TAX):
     shop.release(TENTHS)
 
 
+@pytest.mark.slow
 def test_a_conflict_is_resolved_once_the_cheating_answers_are_refused(shop, endpoint):
     conflict(shop)
     use(shop, endpoint.url, attempts=3, candidates=2)

@@ -55,7 +55,10 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None
         persist.furnish(body, vessel.home.data)
         if not vessel.journal.fact("up"):  # else its start has, and it could swap paths meanwhile
             account.hand_over(body)
-    line = live.command_line(body, ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command], *options)
+    argv = ["/bin/sh", "-c", 'exec "$@"', "lychd run", *command]
+    os.chdir(body.generation.src)
+    # A `lychd` that is run this way has to see the host's processes.
+    line = argv if vessel.home.is_itself else live.command_line(body, argv, *options)
     # To PostgreSQL it is a client of its own, which no stop of the body would end.
     told = {"TERM": os.environ.get("TERM", "dumb"), "PGAPPNAME": "lychd run"}
     os.execve(line[0], tuple(line), live.variables(body) | told)

@@ -53,9 +53,8 @@ class Codex(Table):
             raise ValueError("[upstream] needs a `url`")
         if CORE in self.extensions:
             raise ValueError(f"an extension cannot be called {CORE!r}")
-        if self.forge.container and (self.body.itself or self.host.unit):
-            other = "[body] `itself`" if self.body.itself else "[host] `unit`"
-            raise ValueError(f"[forge] `container` does not go with {other}: remove one of them")
+        if self.forge.container and self.host.unit:
+            raise ValueError("[forge] `container` does not go with [host] `unit`: remove one")
         return self
 
     @property

@@ -17,7 +17,6 @@ from lychd.codex.values import (
 
 
 class Body(Table):
-    itself: bool = False  # the body is LychD, and runs this very home
     run: Text | dict[Name, Text] = ""
     build: Text = ""
     health: Text = ""

@@ -18,15 +18,16 @@ PROBE = "probe"  # the kind of a file that is there only to see what systemd mak
 def require_host(home: Home, codex: Codex) -> None:
     if not codex.forge.container:
         return
+    if home.is_itself:
+        raise LychdError("LychD cannot be its own body in a container.", "Remove `container`.")
     if not (hosting := Hosting.of(home)):
         raise LychdError(
             "`container` under [forge] needs systemd, and no units are installed.",
             "Run `lychd host install`, and retry.",
         )
-    if hosting.unit or hosting.itself:
-        setting = "`unit` under [host]" if hosting.unit else "`itself` under [body]"
+    if hosting.unit:
         raise LychdError(
-            f"This home was installed with {setting}, which rules out `container` under [forge].",
+            "This home was installed with a `unit`, which rules out `container` under [forge].",
             "Run `lychd host uninstall`, then `lychd host install`, and retry.",
         )
 

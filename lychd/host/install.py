@@ -30,7 +30,7 @@ from lychd_base import files
 from lychd_base.errors import LychdError
 
 _KINDS = ("control", "process", "socket", containers.PROBE)
-_FIXED = ("system", "name", "folder", "user", "unit", "itself")  # until the next `uninstall`
+_FIXED = ("system", "name", "folder", "user", "unit")  # until the next `uninstall`
 
 
 def install(vessel: Vessel, system: bool | None) -> Hosting:
@@ -78,7 +78,7 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
         runtime=Path("/run" if system else own_runtime),
         python=known_good.python(home.root),
         unit=codex.host.unit or "",
-        itself=codex.body.itself,
+        itself=home.is_itself,
         after=tuple(codex.host.after),
     )
     try:
@@ -89,7 +89,7 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
             "systemd, which a login or `loginctl enable-linger` starts. Nothing was changed."
         )
         raise
-    if system and not codex.body.itself:
+    if system and not home.is_itself:
         known = codex.host.user or (before and before.user)
         hosting.user = known or (hosting.unit and old_unit.user(hosting)) or name
     elif codex.host.user:

@@ -28,7 +28,7 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
     line: list[str | Path] = [tools.bwrap(), "--dev-bind", "/", "/"]
     # With its own process ids it cannot look at ours, and nothing it starts can outlive it.
     line += ["--unshare-pid", "--proc", "/proc"]
-    if body.codex.body.itself:  # the Vessel, from which nothing is hidden
+    if body.home.is_itself:  # the Vessel, from which nothing is hidden
         line += ["--ro-bind", generation.env, generation.env]
         return [*line, *options, "--chdir", generation.src, "--", *argv]
     if os.geteuid() == 0:
@@ -68,7 +68,7 @@ def _way_in(body: Body, user: pwd.struct_passwd) -> list[str | Path]:
 def variables(body: Body) -> dict[str, str]:
     told = body.variables(body.generation.env, os.environ.get("PATH", SYSTEM_PATH))
     given = inherited(*_INHERITED)
-    if body.codex.body.itself:  # the Vessel needs the operator's credentials
+    if body.home.is_itself:  # the Vessel needs the operator's credentials
         given = dict(os.environ) | {"LYCHD_HOME": str(body.home.root)}
     if user := account.of(body.home):
         given = {name: value for name, value in given.items() if not name.startswith("XDG_")}

@@ -6,7 +6,6 @@ from pathlib import Path
 import psutil
 
 import lychd
-from lychd import known_good
 from lychd.home import Home
 from lychd.host import systemctl
 from lychd.host.record import Hosting
@@ -30,7 +29,7 @@ def declare(home: Home) -> None:
 def retire_another(home: Home) -> None:
     """Without systemd the body stops with it, so this comes just before a restart."""
     is_same = _file(home).exists() and _file(home).read_text() == _own()
-    if is_same or known_good.is_kept(home.root) or not client.is_running(home):
+    if is_same or home.is_itself or not client.is_running(home):
         return
     if hosting := Hosting.of(home):
         systemctl.call(hosting, "restart", hosting.reactor)

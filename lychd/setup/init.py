@@ -73,11 +73,11 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         imported = repository.bring_in(home, CORE, asked.upstream, checkout, private)
         sources = imported.local.folder
         found = detect.detect(sources, request.checkout, imported.kinds)
-        if is_itself := request.itself or asked.body.itself:
+        if request.itself:
             itself.require_lychd(sources)
             found = replace(found, settings=itself.settings(), warnings=[], databases=[])
         settings = _combined(found.settings, given)
-        if checkout and not is_itself:  # a checkout of LychD is no service to take over
+        if checkout and not request.itself:  # a checkout of LychD is no service to take over
             files.write(home.crypt / "adopted-from", str(checkout.folder))
         bases = {CORE: imported.base} | {
             name: repository.bring_in(home, name, remote, None).base
@@ -102,15 +102,16 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
             body = forge()
         manifest = body.generation.manifest
         gaps = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
-        undetected = [] if is_itself else gaps
+        undetected = [] if request.itself else gaps
         notes = [
             *found.warnings,
             *manifest.notes,
-            *_warnings(body, None if is_itself else checkout, old),
+            *_warnings(body, None if request.itself else checkout, old),
         ]
 
         home.activate(1)
-        known_good.mark(home.root, 1 if is_itself else None)
+        if request.itself:
+            known_good.mark(home.root, 1)
         files.write(home.codex_file, write_codex())
         journal = Journal(staged := files.staging(home.journal_file))
         journal.set_fact("bases", bases)

@@ -13,7 +13,6 @@ from lychd_base.errors import LychdError
 def settings() -> Settings:
 
     body = {
-        "itself": True,
         "run": "lychd serve",
         "health": "lychd serve --check",
         "test": "pytest -m offline",

@@ -16,7 +16,6 @@ _KEYS = {
         ("signers", '["ssh-ed25519 AAAA..."]', "take only what one of these keys has signed"),
     ],
     "body": [
-        ("itself", "", "the daemon is LychD, and runs this very home"),
         ("run", '"python -m app"', "starts the daemon, in its sources; or a table of several"),
         ("health", '"http://127.0.0.1:8080/health"', "a URL or a command"),
         ("build", '"make assets"', "a further build step, run in the sandbox"),
@@ -71,8 +70,6 @@ def render(settings: Settings) -> str:
         lines += ["", f"# [{table}]" if table in _OFF_UNLESS_GIVEN else f"[{table}]"]
         for key, example, meaning in keys:
             value = settings.get(table, {}).get(key)
-            if not (value or example):
-                continue
             if isinstance(value, dict):
                 value = _inline(value)
             line = f"{key} = {tomlkit.item(value).as_string()}" if value else f"# {key} = {example}"

@@ -20,7 +20,7 @@ def verify(
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
     try:
         rehearsal = pool.submit(rehearse, candidate, running, data)
-        is_itself = candidate.codex.body.itself and running.codex.body.itself
+        is_itself = candidate.home.is_itself
         way_back = [pool.submit(itself.way_back, candidate, running)] if is_itself else []
         new = {name: pool.submit(suites.run, candidate, name) for name in suites.names(candidate)}
         old = {
