@@ -119,6 +119,20 @@ def test_a_local_change_that_was_reverted_takes_nothing_of_upstreams_with_it(sit
 
 
 @pytest.mark.slow
+def test_upstreams_edit_follows_a_file_that_local_moved_twice(site):
+    commit(site.upstream, "Add rules", {"a.py": RULES})
+    shop = site.start()
+    for old, new in (("a.py", "b.py"), ("b.py", "c.py")):
+        git(shop.local, "mv", old, new)
+        commit(shop.local, f"Call it {new}")
+    shop.release({"a.py": ("LAST = 1", "LAST = 2")})
+
+    shop.promote()
+
+    assert shop.python("import c; print(c.LAST)") == "2"
+
+
+@pytest.mark.slow
 def test_a_local_module_follows_its_package_and_the_names_in_it(site):
     first = {"pkg/__init__.py": "", "pkg/a.py": "A = 1\n", "pkg/rules.py": RULES}
     commit(site.upstream, "Add rules", first | {".gitattributes": "*.py text eol=crlf\n"})

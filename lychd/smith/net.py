@@ -23,31 +23,23 @@ def square(update: Update, name: str) -> None:
 def _square(update: Update, repairs: list[Repair], *, may_merge: bool) -> None:
     name, path = repairs[0].repository, repairs[0].file
     repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
-    if not (entry := trees.entry(dream, repo.tip, path)) or not entry.is_file:
-        return
     places = [path, *(one.moved_from for one in repairs if one.moved_from)]
-    base, upstream, local = (
-        next(filter(None, (trees.read(dream, commit, place) for place in places)), "")
-        for commit in (repo.base, repo.target, repo.frozen)
-    )
-    result = trees.text(dream, entry.id)
-    is_ruled = may_merge and not any(
-        one.method.startswith((BY_MODEL, REMEMBERED)) for one in repairs
-    )
-    if is_ruled and not (whole := merge(base, upstream, local, path)).conflicts:
-        if whole.text == result:
-            return
-        last = dream.git(
-            "--literal-pathspecs", "rev-list", "-1", repo.tip, f"^{repo.target}", "--", path
-        )
-        files, rewriter = (
-            {path: trees.Entry(entry.mode, trees.store(dream, whole.text))},
-            Rewriter(dream, update.committer),
-        )
-        tip = rewriter.amend(repo.tip, last.out.strip(), files) if last.out else repo.tip
-        if trees.read(dream, tip, path) != whole.text:  # no one local change can take it
-            tip = rewriter.add(repo.tip, files, f"Merge {path} with upstream's again")
-        candidate.move_to(update, name, tip)
+
+    def find(commit: str) -> str | None:
+        texts = (trees.read(dream, commit, place) for place in places)
+        return next((text for text in texts if text is not None), None)
+
+    base, upstream, local = find(repo.base) or "", find(repo.target), find(repo.frozen)
+    result = trees.read(dream, repo.tip, path)
+    if upstream is None or local is None or result is None:
+        return  # it has moved more than once, or is gone: there is no whole to compare
+    is_ruled = not any(one.method.startswith((BY_MODEL, REMEMBERED)) for one in repairs)
+    if not (may_merge and is_ruled) or (whole := merge(base, upstream, local, path)).conflicts:
+        shown = {line.rpartition("  (")[0] for one in repairs for line in one.dropped}
+        lost = in_words(dropped_lines(base, upstream, local, result))
+        repairs[-1].dropped += [line for line in lost if line.rpartition("  (")[0] not in shown]
+    elif whole.text != result:
+        _put(update, name, path, whole.text)
         for one in repairs:
             one.dropped = []  # by now, only the whole counts
         update.cycle.repairs.append(Repair(
@@ -55,7 +47,17 @@ def _square(update: Update, repairs: list[Repair], *, may_merge: bool) -> None:
             problem="a later local change undid part of a resolution",
             diff=diff(result, whole.text), dropped=in_words(whole.dropped),
         ))  # fmt: skip
-        return
-    shown = {line.rpartition("  (")[0] for one in repairs for line in one.dropped}
-    lost = in_words(dropped_lines(base, upstream, local, result))
-    repairs[-1].dropped += [line for line in lost if line.rpartition("  (")[0] not in shown]
+
+
+def _put(update: Update, name: str, path: str, text: str) -> None:
+    """In the last local change to the file or, where no one change can take it, on top."""
+    repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
+    entry, rewriter = trees.entry(dream, repo.tip, path), Rewriter(dream, update.committer)
+    assert entry
+    files = {path: trees.Entry(entry.mode, trees.store(dream, text))}
+    own = (repo.tip, f"^{repo.target}", "--", path)
+    last = dream.git("--literal-pathspecs", "rev-list", "-1", *own).out.strip()
+    tip = rewriter.amend(repo.tip, last, files) if last else repo.tip
+    if trees.read(dream, tip, path) != text:
+        tip = rewriter.add(repo.tip, files, f"Merge {path} with upstream's again")
+    candidate.move_to(update, name, tip)
