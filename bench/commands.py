@@ -27,6 +27,14 @@ def commit_many(folder, count, prefix):
         git(folder, "commit", "-m", f"{prefix} {number}")
 
 
+def add_import(folder, name):
+    path = folder / "notes/store.py"
+    path.write_text(
+        path.read_text().replace("import closing", f"import closing, closing as {name}")
+    )
+    git(folder, "commit", "--all", "-m", f"Import {name}")
+
+
 def measure(root, options):
     upstream, checkout, home = root / "upstream", root / "checkout", root / "home"
 
@@ -64,6 +72,11 @@ def measure(root, options):
         commit_many(upstream, options.upstream_commits, "upstream")
         timed("`evolve`, no migration", "evolve", code=3)
         timed("`approve`, no migration", "approve")
+        for number in range(options.conflicts):
+            add_import(home / "crypt/core", f"local_{number}")
+        add_import(upstream, "upstream")
+        timed("`evolve`, with conflicts", "evolve", code=3)
+        timed("`approve` of that", "approve")
         shutil.copytree(FILES / "v1.1.0", upstream, dirs_exist_ok=True)
         git(upstream, "add", "--all")
         git(upstream, "commit", "-m", "Migrate")
@@ -82,6 +95,7 @@ if __name__ == "__main__":
     parser.add_argument("--tree", type=Path, help="a folder to add to upstream's repository")
     parser.add_argument("--local-commits", type=int, default=2)
     parser.add_argument("--upstream-commits", type=int, default=5)
+    parser.add_argument("--conflicts", type=int, default=1, help="local commits that conflict")
     parser.add_argument("--rows", type=int, default=100)
     with tempfile.TemporaryDirectory() as scratch:
         measure(Path(scratch), parser.parse_args())

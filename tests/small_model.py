@@ -20,8 +20,8 @@ def serving():
     weights = cache.once("tests/small-model", convert) / "model.gguf"
     port = free_port()
     argv = [programs / "bin/llama-server", "-m", weights, "--host", "127.0.0.1", "--port", port]
-    # It tends to ramble until its context is full.
-    argv += ["--ctx-size", 2048, "--parallel", 1, "--threads", 1, "--seed", 1]
+    argv += ["--ctx-size", 4096, "--parallel", 1, "--threads", 2, "--seed", 1]
+    argv += ["--repeat-penalty", 1.3, "--reverse-prompt", "\n\n"]  # or it rambles for minutes
     quiet = subprocess.DEVNULL
     with subprocess.Popen([*map(str, argv)], stdout=quiet, stderr=quiet) as server:
         try:

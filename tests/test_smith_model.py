@@ -194,14 +194,14 @@ def test_the_wrong_repairs_of_a_real_small_model_are_refused_cleanly(shop):
     break_the_tax(shop)
     commit(shop.local, "Say howdy", {"shop.py": HOWDY})
     with small_model.serving() as url:
-        use(shop, url, attempts=1, candidates=2)
+        use(shop, url, attempts=1, candidates=1, tokens=1700)  # which leaves it a short answer
         fix = shop.rejection()
         shop.release({"shop.py": HI})
         resolution = shop.rejection()
 
     for record in (fix, resolution):
-        assert sum("was refused" in attempt for attempt in record["attempts"]) == 2
-        assert record["model_tokens"] > 1000 and not record["repairs"]
+        assert sum("was refused" in attempt for attempt in record["attempts"]) == 1
+        assert record["model_tokens"] > 300 and not record["repairs"]
     assert shop.get("[VERSION, GREETING]") == ["1", "hello"]
     assert (shop.home / "crypt/extensions/tax/tax.py").read_text() == TAX
 
