@@ -5,17 +5,18 @@ from keyword import iskeyword
 
 from lychd.smith.merge.align import Form
 
-_DOUBLE = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""|"(?:[^"\\\n]++|\\\r?.)*+"'
+# Atomic groups, since Python before 3.11.5 mishandles a possessive repeat of a group.
+_DOUBLE = r'"""(?>(?:[^"\\]++|\\.|"(?!""))*)"""|"(?>(?:[^"\\\n]++|\\\r?.)*)"'
 _SINGLE = _DOUBLE.replace('"', "'")
 _OPERATOR = r"\*\*=?|//=?|>>=?|<<=?|->|\.\.\.|[-+*/%&|^@<>=!:]="
-_NUMBER = r"\.?\d(?:[eE][-+]|[\w.])*+"
+_NUMBER = r"\.?\d(?>(?:[eE][-+]|[\w.])*)"
 
 
 class Lexer:
     def __init__(self, string: str, word: str) -> None:
         token = rf"{string}|{word}|{_OPERATOR}|[^\s#]"
         self.strings = re.compile(rf"#[^\r\n]*+|({string})", re.DOTALL)
-        self.spaced = re.compile(rf"((?:\s++|\\\r?\n|#[^\r\n]*+)*+)({token}|\Z)", re.DOTALL)
+        self.spaced = re.compile(rf"((?>(?:\s++|\\\r?\n|#[^\r\n]*+)*))({token}|\Z)", re.DOTALL)
         self._tokens = re.compile(rf"#[^\r\n]*+|{token}", re.DOTALL)
         self._structure = re.compile(rf"{string}|#[^\n]*+|\\\r?\n|[][(){{}}\n]", re.DOTALL)
 

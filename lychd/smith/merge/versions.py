@@ -14,7 +14,7 @@ _BOUND = r"(?:===?|[<>~!]=|[<>^~])\s*\d[\w.*+!-]*"
 _REQUIREMENT = re.compile(
     rf"(?s)([A-Za-z0-9][\w.-]*\s*(?:\[[^]]*\]\s*)?|)((?:{_BOUND}(?:\s*,\s*{_BOUND})*)?)(.*)"
 )
-_TUPLE = re.compile(r"\(\s*((?:\d+\s*,?\s*){2,}+)(?:['\"](\w+)['\"]\s*,?\s*(\d*))?\s*\)")
+_TUPLE = re.compile(r"\(\s*((?>(?:\d+\s*,?\s*){2,}))(?:['\"](\w+)['\"]\s*,?\s*(\d*))?\s*\)")
 _STAGES = {"candidate": "rc", "final": "+final"}
 _OWN = ("version", "version_info", "version_tuple", "release", "released")
 
