@@ -130,6 +130,7 @@ def test_a_checkout_that_was_updated_by_merging_can_be_adopted(site, checkout):
     assert site.get("[VERSION, GREETING, open('README.md').read()]") == ["2", "howdy", "New."]
 
 
+@pytest.mark.slow
 def test_eject_hands_back_a_checkout_that_runs_and_pulls(site, checkout):
     adopt(site, checkout)
     site.lychd("up")

@@ -38,6 +38,7 @@ def test_an_extension_is_rebased_tested_and_removed_like_any_local_change(shop):
     assert "RATE = 7" in (shop.home / "crypt/extensions/tax/tax.py").read_text()
 
 
+@pytest.mark.slow
 def test_an_extension_without_tests_is_checked_for_its_late_imports(shop):
     late = "def cost():\n    from shop import price\n\n\ndef extra():\n"
     late += "    try:\n        import absent\n    except ImportError:\n        pass\n"

@@ -119,6 +119,7 @@ def test_a_secret_in_local_reaches_no_commit_when_upstream_stops_ignoring_it(sho
     assert (shop.local / "debug.log").read_text() == SECRET
 
 
+@pytest.mark.slow
 def test_what_the_body_writes_in_its_generation_is_noticed_and_outlives_gc(shop):
     shop.get("Path('state.json').write_text('mine')")
     shop.release()

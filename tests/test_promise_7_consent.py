@@ -67,6 +67,7 @@ def test_a_preauthorization_has_classes_an_expiry_and_a_count(site):
     assert site.candidate()["needs_consent"] == ["the Codex does not preauthorize tests"]
 
 
+@pytest.mark.slow
 def test_a_patch_release_is_preauthorized_only_within_its_paths_and_class(site):
     git(site.upstream, "tag", "v1.0.0")
     site.start(upstream={"tags": "v*"}, consent={"preauthorize": ALL, "patch_paths": ["shop.py"]})

@@ -1,5 +1,7 @@
 """Healthy means that the new generation answered, and stayed up."""
 
+import pytest
+
 from sites import DIES_LIVE, at_boot, commit
 
 # Leaves a detached child that holds the port, and neither minds SIGTERM.
@@ -21,6 +23,7 @@ def test_an_old_process_that_will_not_stop_never_answers_for_the_new_one(site):
     assert site.get()["version"] == "1"
 
 
+@pytest.mark.slow
 def test_a_slow_boot_passes_and_one_that_answers_once_does_not(site):
     site.start(body={"probation": 1.5})
     site.release({"shop.py": at_boot("time.sleep(2 * LIVE)")})

@@ -37,6 +37,7 @@ def test_conflicts_are_resolved_in_the_changes_that_have_them(shop):
     ]
 
 
+@pytest.mark.slow
 def test_a_fix_is_verified_like_any_candidate(shop):
     shop.release({"shop.py": ("/ 100", "/ 10")})
     shop.rejection()
