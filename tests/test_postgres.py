@@ -152,13 +152,17 @@ def test_what_the_host_or_the_role_lacks_is_reported_while_the_body_serves(site)
     assert site.get(SAME_PROCESS) == mark
 
 
-@pytest.mark.parametrize("site", DATABASES[1:], indirect=True)
-def test_what_another_client_wrote_after_a_crash_is_kept_and_reported(site):
+def offer_a_migration_that_hangs_live(site):
     site.start().post("apple")
     only_live = "SELECT pg_sleep(600) FROM items WHERE name = 'slow'"
     site.release({"migrations/2.sql": ADD_COLOUR.replace("\n", f"; {only_live}\n", 1)})
     site.candidate()
     site.post("slow")
+
+
+@pytest.mark.parametrize("site", DATABASES[1:], indirect=True)
+def test_what_another_client_wrote_after_a_crash_is_kept_and_reported(site):
+    offer_a_migration_that_hangs_live(site)
     approving = site.launch("approve")
     sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     (first,) = eventually(lambda: site.cluster.sql(sleeping))
@@ -305,11 +309,7 @@ def test_a_rollback_does_not_serve_the_database_that_was_moved_away_from(site):
 
 
 def test_going_back_waits_for_a_server_that_restarts_during_the_migration(site):
-    site.start().post("apple")
-    only_live = "SELECT pg_sleep(600) FROM items WHERE name = 'slow'"
-    site.release({"migrations/2.sql": ADD_COLOUR.replace("\n", f"; {only_live}\n", 1)})
-    site.candidate()
-    site.post("slow")
+    offer_a_migration_that_hangs_live(site)
     approving = site.launch("approve")
     sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     eventually(lambda: site.cluster.sql(sleeping))

@@ -24,6 +24,7 @@ from lychd.host import (
 )
 from lychd.host.record import Hosting
 from lychd.host.runner import Units
+from lychd.reactor import client
 from lychd.reactor.intents import Intent
 from lychd.vessel import Vessel
 from lychd_base import files
@@ -47,7 +48,7 @@ def install(vessel: Vessel, system: bool | None) -> Hosting:
         else:
             _move_in(vessel, hosting, variables)
         systemctl.call(hosting, "start", hosting.inbox, hosting.reactor)
-    if hosting.itself:
+    if home.is_itself:  # the body is the Vessel, which then has no other unit
         return hosting
     try:
         systemctl.call(hosting, "restart", hosting.vessel)
@@ -78,7 +79,6 @@ def _plan(home: Home, codex: Codex, before: Hosting | None, system: bool | None)
         runtime=Path("/run" if system else own_runtime),
         python=known_good.python(home.root),
         unit=codex.host.unit or "",
-        itself=home.is_itself,
         after=tuple(codex.host.after),
     )
     try:
@@ -205,9 +205,7 @@ def _stop(vessel: Vessel) -> bool:
     if was_up:
         vessel.progress("stopping the body")
     service.ask(vessel, Intent(kind="INTENT_STOP"))
-    gone = files.lock(vessel.home.control / "reactor.lock", wait=True)
-    assert gone
-    gone.close()
+    client.await_gone(vessel.home)
     return was_up
 
 

@@ -18,7 +18,6 @@ class Hosting(Record):
     python: Path  # LychD's
     user: str = ""  # the body's own, with system units
     unit: str = ""  # the operator's, repointed to run the first process
-    itself: bool = False  # the body is the Vessel, which then needs no other unit
     after: tuple[str, ...] = ()
 
     @classmethod

@@ -71,7 +71,7 @@ RestartSec=10
 WantedBy={target}
 """,
     }
-    return {k: text for k, text in found.items() if not (hosting.itself and k == hosting.vessel)}
+    return {k: text for k, text in found.items() if not (home.is_itself and k == hosting.vessel)}
 
 
 def listening(hosting: Hosting, address: str) -> dict[str, str]:

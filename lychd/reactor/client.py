@@ -25,6 +25,12 @@ def is_running(home: Home) -> bool:
     return not held
 
 
+def await_gone(home: Home) -> None:
+    held = files.lock(home.control / "reactor.lock", wait=True)
+    assert held
+    held.close()
+
+
 def summon(home: Home) -> bool:
     """Wake the Reactor, or start one, which is then told by the result."""
     tools.bwrap()  # if it has to be fetched, here is where the operator can see it

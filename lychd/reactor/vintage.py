@@ -38,6 +38,4 @@ def retire_another(home: Home) -> None:
         if (process.info["cmdline"] or [])[-2:] == ["lychd.reactor", str(home.root)]:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
-    gone = files.lock(home.control / "reactor.lock", wait=True)
-    assert gone
-    gone.close()
+    client.await_gone(home)

@@ -8,12 +8,12 @@ from lychd.candidate import Update
 from lychd.records import REMEMBERED, Repair
 from lychd.smith import folders, heads, net, remembered
 from lychd.smith.conflict import Conflict, Declined, in_words, is_lock, readings
-from lychd.smith.merge import Dropped, Hunk, dropped_lines, fault, merge
+from lychd.smith.merge import Dropped, dropped_lines, fault, merge
+from lychd.smith.merge.records import Pieces
 from lychd_crypt import resolving
 from lychd_crypt.dream import Change
 from lychd_crypt.rewriting import Files, Rewriter
 
-Pieces = list[str | Hunk]
 Ask = Callable[[Conflict, Pieces], tuple[str, str]]  # gives the whole file, and who wrote it
 
 

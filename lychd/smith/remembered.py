@@ -9,11 +9,10 @@ from lychd.journal import Journal
 from lychd.records import BY_HAND, Repair
 from lychd.smith.conflict import Conflict, Declined, readings
 from lychd.smith.merge import Hunk, merge
+from lychd.smith.merge.records import Pieces
 from lychd_base.files import digest
 from lychd_crypt import trees
 from lychd_crypt.dream import Change
-
-Pieces = list[str | Hunk]
 
 
 def by_hand(update: Update, name: str, before: Change, after: Change) -> Iterator[Repair]:
