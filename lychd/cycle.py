@@ -6,6 +6,7 @@ from lychd import anchor, candidate, consent, inputs, switching
 from lychd.candidate import Update
 from lychd.codex import Codex
 from lychd.codex.upstream import without_credentials
+from lychd.entity import steps as entity
 from lychd.host import containers
 from lychd.records import Cycle, State
 from lychd.smith import steps as smith
@@ -21,6 +22,7 @@ STEPS = [
     Step("build", candidate.build, undo=candidate.drop_generation),
     Step("mend", smith.mend),  # uses of an API that changed, which only a build can show
     Step("verify", smith.verify),
+    Step("survive", entity.survive),
     Step("consent", consent.weigh),
 ]
 
@@ -141,6 +143,7 @@ def close(vessel: Vessel, cycle: Cycle, state: State, reason: str) -> Outcome:
     cycle.step, cycle.undoing, cycle.settled = reached, False, True
     vessel.journal.save(cycle)
     vessel.journal.log(cycle.id, state, reason)
+    entity.ended(vessel, cycle)
     return Outcome.of(cycle)
 
 

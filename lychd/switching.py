@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lychd import known_good, persist, stores
 from lychd.body import Body
+from lychd.entity import steps as entity
 from lychd.host import containers
 from lychd.host.record import Hosting
 from lychd.reactor import client, handover, services, sessions, vintage
@@ -41,6 +42,7 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
         )
     if body.codex.forge.container:
         _image(vessel, cycle, body)
+    entity.before_switch(vessel, cycle)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
     vintage.retire_another(vessel.home)
@@ -148,6 +150,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
         )
     if home.is_itself:
         known_good.mark(home.root, home.active().number)
+    entity.ended(vessel, cycle)
     cycle.settled = True
     with vessel.journal.together():
         if switched:

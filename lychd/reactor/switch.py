@@ -5,7 +5,7 @@ import traceback
 
 from lychd import persist
 from lychd.host import account
-from lychd.reactor import data, live, old_service, services
+from lychd.reactor import data, live, old_service, rebirth, services
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
@@ -100,10 +100,12 @@ STEPS = [
     Step("stop", stop_old, undo=start_old),
     Step("handover", data.copy_in, undo=data.take_out),
     Step("save", data.save),
+    Step("state", rebirth.save, undo=rebirth.put_back),
     Step("migrate", data.migrate, undo=data.unmigrate),
     Step("flip", flip, undo=flip_back),
     Step("start", start_new, undo=stop_new),
     Step("probation", probation),
+    Step("rebirth", rebirth.check),
 ]
 
 

@@ -1,0 +1,1 @@
+"""The extension host: loads extensions, keeps their state, and sees that they survive updates."""
