@@ -17,6 +17,8 @@ def editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
     document = tomlkit.parse(codex.read_text(home.codex_file))
     yield document
     codex.parse(text := tomlkit.dumps(document), home.codex_file)
+    if b"\r\n" in home.codex_file.read_bytes():
+        text = text.replace("\n", "\r\n")
     files.write(home.codex_file.resolve(), text)
 
 

@@ -14,6 +14,7 @@ from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import vcs
+from lychd_crypt.upstream import shown
 from lychd_snapshots.copying import contents, copy
 from lychd_snapshots.postgres import dumps
 
@@ -32,6 +33,7 @@ def eject(vessel: Vessel, folder: Path) -> list[str]:
         recover(vessel)
         body, remotes, staged = Body.of(home), home.codex().repositories, files.staging(folder)
         try:
+            staged.mkdir(0o700)  # it will hold the data and the secrets
             notes = _check_out(vessel, body, CORE, remotes[CORE], staged)
             for name in body.generation.manifest.sources.keys() - {CORE}:
                 place = staged / EXTRAS / "extensions" / name
@@ -66,11 +68,13 @@ def _check_out(vessel: Vessel, body: Body, name: str, remote: Upstream, folder: 
     git("fetch", "--quiet", "--tags", local.dream.git_dir, frozen)
     git("reset", "--quiet", "--hard", frozen)
     if remote.url:
-        git("remote", "add", "--", "origin", remote.url)
+        git("remote", "add", "--", "origin", shown(remote.url))
     if remote.branch:
         git("update-ref", f"refs/remotes/origin/{branch}", source.base)
         git("branch", "--quiet", f"--set-upstream-to=origin/{branch}")
     notes = [f"{local.folder / path} is in no commit, and was not copied." for path in left_out]
+    if remote.url and shown(remote.url) != remote.url:
+        notes.append(f"The remote of {name} is without the credentials that its URL has here.")
     if local.dream.changed(source.tip, frozen):
         notes.append(f"It includes edits to {name} that no generation has run yet.")
     return notes
@@ -95,7 +99,6 @@ def _copy_data(vessel: Vessel, body: Body, folder: Path) -> None:
             files.remove(folder / name)
             copy(source, folder / name, durable=True)
     (folder / EXTRAS).mkdir(exist_ok=True)
-    folder.chmod(0o700)
     for name, status in contents(home.data):  # whatever else the body keeps under LYCHD_DATA
         if stat.S_ISREG(status.st_mode) and not any(map(Path(name).is_relative_to, linked)):
             copy(home.data / name, folder / EXTRAS / "data" / name, durable=True)

@@ -1,13 +1,14 @@
 """Free the disk of what neither a rollback nor the waiting candidate needs."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
-from lychd import images, persist, stores
+from lychd import images, persist, retention, stores
 from lychd.cycle import recover
 from lychd.home import Home
 from lychd.rollback import lineage
-from lychd.vessel import Vessel
+from lychd.vessel import Busy, Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_snapshots.postgres.server import Unreachable
@@ -49,11 +50,32 @@ def collect(vessel: Vessel, keep: int) -> Collected:
                 )
         for path in result.removed:
             files.remove(path)
+        retention.trim_journal(journal)
+        for name in vessel.bases if not journal.fact("resolving") else ():
+            retention.pack(home.dream(name))
         try:
             result.images = images.prune(home)
         except LychdError as error:
             result.notes.append(f"Images are left for the next `lychd gc`. {error.message}")
+    if retention.trim_cache():
+        result.notes.append(
+            f"The cache was over {retention.CACHE_LIMIT >> 30} GiB, and is emptied."
+        )
     return result
+
+
+def unattended(vessel: Vessel, keep: int) -> None:
+    """What `serve` does before a poll: collect once a day, and after each promotion."""
+    occasion = [date.today().isoformat(), vessel.home.active().number]
+    if vessel.journal.fact("collected") != occasion:
+        try:
+            for path in collect(vessel, keep).removed:
+                vessel.progress(f"removed {path}")
+        except Busy:
+            raise
+        except (LychdError, OSError) as error:  # no reason to go without updates
+            vessel.progress(f"`lychd gc` failed, and is tried again tomorrow: {error}")
+        vessel.journal.set_fact("collected", occasion)
 
 
 def _drop_clones(home: Home, snapshot: Snapshot) -> bool:

@@ -33,7 +33,7 @@ def within(codex: Codex, image: Image) -> Codex:
 
 def run(codex: Codex, job: Job) -> Ended:
     tomb, image = codex.tomb, None
-    socket = tomb.engine
+    job, socket = replace(job, memory=tomb.memory), tomb.engine
     # Other jobs, such as a database server beside the body, still need the host's programs.
     if isinstance(tomb, _TombOfImage) and tomb.image.generation.env in _targets(job):
         job, image, socket = _moved_into(tomb.image, job), tomb.image.id, codex.forge.engine

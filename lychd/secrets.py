@@ -15,7 +15,7 @@ from lychd_crypt import sorting
 def read(home: Home, name: str, secret: Secret) -> str:
     try:
         if secret.file:
-            return home.secret_file(secret.file).read_text().rstrip("\r\n")
+            return home.secret_file(secret.file).read_text("utf-8-sig").rstrip("\r\n")
         return os.environ[str(secret.env)]
     except KeyError:
         raise LychdError(

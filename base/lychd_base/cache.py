@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from lychd_base import files
+from lychd_base import files, umask
 
 
 def root() -> Path:
@@ -18,12 +18,13 @@ def once(name: str, fill: Callable[[Path], object]) -> Path:
     folder = root() / name
     done = folder.with_name(f"{folder.name}.done")
     if not (done.exists() and folder.exists()):
-        held = files.lock(folder.with_name(f"{folder.name}.lock"), wait=True)
-        assert held
-        with held:
-            if not (done.exists() and folder.exists()):
-                done.unlink(missing_ok=True)
-                files.remove(folder)
-                fill(folder)
-                done.touch()
+        with umask.usual():  # it holds programs that LychD runs
+            held = files.lock(folder.with_name(f"{folder.name}.lock"), wait=True)
+            assert held
+            with held:
+                if not (done.exists() and folder.exists()):
+                    done.unlink(missing_ok=True)
+                    files.remove(folder)
+                    fill(folder)
+                    done.touch()
     return folder

@@ -4,25 +4,25 @@ from pydantic import Field
 
 from lychd.codex.values import (
     Address,
+    Command,
     Inside,
     Name,
     Requirements,
     Seconds,
     Secret,
     Table,
-    Text,
     Variable,
     Variables,
 )
 
 
 class Body(Table):
-    run: Text | dict[Name, Text] = ""
-    build: Text = ""
-    health: Text = ""
+    run: Command | dict[Name, Command] = ""
+    build: Command = ""
+    health: Command = ""
     listen: Address | None = None
-    test: Text = "pytest"
-    test_services: list[Text] = []
+    test: Command = "pytest"
+    test_services: list[Command] = []
     extras: list[Name] = []
     groups: list[Name] = []
     requires: Requirements = []

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ByteSize
 
 from lychd.codex.values import Inside, Seconds, Table, Text, Url, Variables, matching, place
 
@@ -14,6 +14,12 @@ Socket = Annotated[
 Image = Annotated[
     Text, matching(r"(?a)[a-z0-9][\w./:@-]*", "the name of an image, such as python:3.12-slim")
 ]
+
+
+def _is_a_size(size: int) -> int:
+    if size < 32 << 20:  # also a bare number that was meant as megabytes
+        raise ValueError('must be a size with a unit, such as "4GiB", and at least "32MiB"')
+    return size
 
 
 class Forge(Table):
@@ -36,5 +42,6 @@ class Tomb(Table):
     backend: Literal["bubblewrap", "container"] = "bubblewrap"
     engine: Socket | None = None
     timeout: Seconds = 1800
+    memory: Annotated[ByteSize, AfterValidator(_is_a_size)] | None = None
     env: Variables = {}
     files: dict[Annotated[Text, AfterValidator(place)], str] = {}

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator
 from pydantic import model_validator as rule
 
-from lychd.codex.values import Address, Seconds, Table, Text, matching
+from lychd.codex.values import Address, Command, Seconds, Table, Text, matching
 
 _UNIT = r"[A-Za-z0-9_][A-Za-z0-9:_.-]*(@[A-Za-z0-9:_.-]+)?"
 Unit = Annotated[
@@ -35,7 +35,7 @@ class Host(Table):
 
 class Service(Table):
     address: Annotated[Address, AfterValidator(_has_a_port)] | None = None
-    health: Text = ""
+    health: Command = ""
     timeout: Seconds = 10
 
     @rule(mode="after")

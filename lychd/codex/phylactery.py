@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator
 from pydantic import model_validator as rule
 
-from lychd.codex.values import Seconds, Secret, Table, Text, Variable, matching, place
+from lychd.codex.values import Command, Seconds, Secret, Table, Text, Variable, matching, place
 from lychd_snapshots.postgres import address
 from lychd_snapshots.postgres.address import Address
 
@@ -27,8 +27,8 @@ def _database(url: str) -> str:
 class Phylactery(Table):
     url: Annotated[Text, AfterValidator(_database)] | None = None
     env: Variable = "DATABASE_URL"
-    migrate: Text | None = None
-    downgrade: Text | None = None
+    migrate: Command | None = None
+    downgrade: Command | None = None
     also: list[Annotated[Text, AfterValidator(place)]] = []
     timeout: Seconds = 3600
     password: Secret | None = None

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field
 from pydantic import model_validator as rule
 
-from lychd.codex.values import Table, Text
+from lychd.codex.values import Command, Table, Text
 from lychd_base.errors import LychdError
 from lychd_crypt import signatures
 from lychd_crypt.upstream import shown
@@ -36,7 +36,7 @@ class Upstream(Table):
 
 
 class Extension(Upstream):
-    test: Text = "pytest"
+    test: Command = "pytest"
 
 
 def signers_in(path: Path) -> list[str]:

@@ -7,6 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from pydantic import model_validator as rule
 
+from lychd.codex.pasted import with_plain_spaces
+
 
 def matching(pattern: str, what: str) -> AfterValidator:
     def check(text: str) -> str:
@@ -47,6 +49,7 @@ def _as_text(value: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(str.strip), matching(r"[^\0]*", "text")]
+Command = Annotated[Text, AfterValidator(with_plain_spaces)]
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, matching(NAME, "letters, digits, `.`, `-` or `_`")]
 Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "the name of an environment variable")]

@@ -1,11 +1,9 @@
 """Build one generation, from commits to a seal."""
 
-import os
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from email.parser import BytesHeaderParser
 from functools import partial
@@ -22,13 +20,16 @@ from lychd.forge.needs import Collector, Declared, Needs
 from lychd.forge.packages import Packages, default_indexes
 from lychd.forge.project import FILE_LIMIT, Project
 from lychd.stage import private_paths
-from lychd_base import files
+from lychd_base import files, umask
 from lychd_base.errors import Unfit
 from lychd_crypt.generation import Manifest, Source
 from lychd_crypt.upstream import version_of
 from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import INSIDE, Job, Mount, visible
+
+# The Tomb may run as another user. The home's own folder keeps everyone else out.
+readable_in_the_tomb = umask.usual
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,6 @@ def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Fam
                 raise Unfit(f"The packaging files are malformed: {error!r}") from error
     files.write(body.generation.codex, codex_text)
     body.generation.seal(manifest)
-
-
-@contextmanager
-def readable_in_the_tomb() -> Iterator[None]:
-    """The Tomb may run as another user. The home's own folder keeps everyone else out."""
-    before = os.umask(0o022)
-    try:
-        yield
-    finally:
-        os.umask(before)
 
 
 def packages_for(
@@ -132,6 +123,11 @@ def _build(
         packages.compile([generation.src, generation.extensions], shared=False)
         compiled.result()
     persist.link(body)
+    # Again, since a link that goes through another leads elsewhere once that one has changed.
+    data = body.home.stores(settings.linked).values()
+    trees = [generation.src, generation.extensions]
+    for tree in trees:
+        returns.require_links_within(tree, [*trees, generation.env, chosen.executable, *data])
     return Manifest(
         sources=sources,
         version=needs.projects[generation.src].version,
@@ -156,12 +152,18 @@ def _export(body: Body, sources: dict[str, Source]) -> None:
         if path.is_symlink() and path.parent.resolve().is_relative_to(body.generation.src):
             path.unlink()
     for name in sources:
+        if found := returns.repositories(body.folder(name)):
+            raise Unfit(
+                f"The sources of {name} hold {found[0]}, a name that only git or jj may use."
+            )
         _take_back(body, name)
 
 
 def _take_back(body: Body, name: str) -> None:
     generation = body.generation
     returns.take_back(body.folder(name), links_within=[generation.env, generation.extensions])
+    for planted in reversed(returns.repositories(body.folder(name))):
+        files.remove(body.folder(name) / planted)
 
 
 def _version(label: str) -> str:
@@ -220,7 +222,6 @@ def _run_build_step(body: Body, chosen: python.Python, packages: Packages) -> No
         mounts, variables, hidden=packages.hidden,
     ))  # fmt: skip
     if ended.code:
-        raise Unfit(
-            f"The build step `{command}` exited with status {ended.code}.", trace=ended.output
-        )
+        fault = f"The build step `{command}` exited with status {ended.code}."
+        raise Unfit(f"{fault} {returns.was_cut_off(ended.output)}".strip(), trace=ended.output)
     _take_back(body, CORE)

@@ -210,7 +210,8 @@ class Packages:
                     return wheel
             requires = [*requires, *answers[0].needs]
         name = project.get("project.name", project.root.name.replace("src", "the body"))
-        raise Unfit(f"The packaging of {name} failed to build.", trace=ended.output)
+        fault = f"The packaging of {name} failed to build. {returns.was_cut_off(ended.output)}"
+        raise Unfit(fault.strip(), trace=ended.output)
 
     def _builder(self, requires: Sequence[str]) -> Path:
         parsed = (locks.requirement(text, "The build requirements") for text in requires)

@@ -8,7 +8,7 @@ from pathlib import Path
 from lychd.home import Home
 from lychd.host import systemctl
 from lychd.host.record import Hosting
-from lychd_base import files
+from lychd_base import files, umask
 from lychd_base.errors import LychdError
 
 DROP_IN = "zz-lychd.conf"  # they apply in the order of their names, and this one must be last
@@ -89,7 +89,8 @@ def apply(home: Home, hosting: Hosting, kind: str, wanted: Mapping[str, str]) ->
                 (hosting.folder / name).parent.rmdir()
     for name, text in wanted.items():
         if text != present.get(name):
-            files.write(path_of(hosting, name), _heading(home, kind) + text)
+            with umask.usual():  # whoever can write a unit can run anything as its manager
+                files.write(path_of(hosting, name), _heading(home, kind) + text)
     # A crash can come between the writing and the reloading, so systemd is asked as well.
     loaded = systemctl.show(hosting, [*map(unit_of, wanted)], "NeedDaemonReload", "LoadState")
     is_stale = (u["NeedDaemonReload"] == "yes" or u["LoadState"] == "not-found" for u in loaded)

@@ -2,12 +2,17 @@
 
 import os
 import subprocess
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+import psutil
 
 from lychd_base import tools
 from lychd_base.programs import spawn
 from lychd_tomb import output, world
+from lychd_tomb.inside import usage
 from lychd_tomb.job import INSIDE, Ended, Job
 from lychd_tomb.world import SYSTEM as SYSTEM
 
@@ -24,7 +29,8 @@ def run(job: Job) -> Ended:
     descriptors = {target: _in_memory(text) for target, text in world.made_up(job).items()}
     for target, descriptor in descriptors.items():
         argv += ["--perms", "0644", "--ro-bind-data", str(descriptor), target]
-    argv += ["--remount-ro", "/", job.python, "-I", "-S", INSIDE / "enter.py"]
+    argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
+    argv += [job.python, "-I", "-S", INSIDE / "enter.py"]
     try:
         process = spawn(argv, env={}, stderr=subprocess.STDOUT, pass_fds=[*descriptors.values()])
     finally:
@@ -39,9 +45,20 @@ def run(job: Job) -> Ended:
                 kill=process.kill,
                 finish=lambda said: Ended(process.wait(), said),
                 hint=_HINT,
+                watch=partial(_watch, job, process.pid),
             )
         finally:
             process.kill()
+
+
+def _watch(job: Job, bwrap: int, has_ended: Callable[[float], bool]) -> str | None:
+    """From outside, through the first process inside. That is gone as soon as the job is."""
+    if not has_ended(usage.INTERVAL):
+        with suppress(OSError, psutil.Error):
+            for first in psutil.Process(bwrap).children():
+                root = f"/proc/{first.pid}/root"
+                return usage.watch(root, has_ended=has_ended, **world.limits(job))
+    return None
 
 
 def _isolation() -> list[str]:
@@ -57,7 +74,7 @@ def _mount(layer: world.Layer) -> list[str | Path]:
     if isinstance(layer, world.Memory):
         return ["--perms", "1777", "--size", str(world.TMP_LIMIT), "--tmpfs"]
     if isinstance(layer, world.Mask):
-        return ["--tmpfs"]
+        return ["--size", str(world.MASK_LIMIT), "--tmpfs"]
     return ["--bind" if layer.writable else "--ro-bind", layer.source]
 
 

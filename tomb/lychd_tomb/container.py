@@ -16,7 +16,7 @@ from lychd_base import cache, files
 from lychd_base.errors import LychdError
 from lychd_tomb import engine, output, world
 from lychd_tomb.inside.tether import LEFT, TETHER
-from lychd_tomb.job import INSIDE, Ended, Job, Mount, mountable
+from lychd_tomb.job import Ended, Job, Mount, mountable, program
 
 EMPTY = "localhost/lychd-tomb"  # an image with no file in it, so there is nothing to pull
 _HINT = "The engine must run on this host, as this user or as root; see docs/containers.md."
@@ -108,7 +108,9 @@ def _config(client: APIClient, job: Job, folder: Path, image: str | None) -> dic
         path.chmod(0o644)
         layers.append(Mount(path, Path(target)))
     # podman fills a folder in memory with what lies beneath it, unless told not to.
-    mask = "mode=755,size=1m" + (",notmpcopyup" if engine.is_podman(client) else "")
+    mask = f"mode=755,size={world.MASK_LIMIT}" + (
+        ",notmpcopyup" if engine.is_podman(client) else ""
+    )
     memory = f"rw,exec,nosuid,nodev,mode=1777,size={world.TMP_LIMIT}"
     topmost = {layer.target: layer for layer in layers}.values()  # an engine takes one to a path
     is_rootless = os.geteuid() != 0 and engine.is_rootless(client)
@@ -116,7 +118,7 @@ def _config(client: APIClient, job: Job, folder: Path, image: str | None) -> dic
         "Image": image or _empty_image(client),
         # The engine adds variables of its own, such as a proxy's address with its password.
         "Entrypoint": ["/usr/bin/env", "-i", f"PATH={job.env.get('PATH', '')}", str(job.python)],
-        "Cmd": ["-I", "-S", str(INSIDE / "tether.py")],
+        "Cmd": ["-I", "-S", *program("tether")],
         "User": "{}:{}".format(*world.user()),
         "Hostname": "tomb",
         "WorkingDir": "/",

@@ -52,6 +52,7 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     services: Sequence[str] = ()  # shell commands that run beside it
     hidden: Sequence[Path] = ()  # masked, should they lie within a visible system folder
+    memory: int | None = None  # bytes, for all its processes; by default most of the host's
 
 
 @dataclass(frozen=True)

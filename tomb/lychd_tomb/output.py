@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 from lychd_base.errors import LychdError
 from lychd_tomb.inside.enter import ENTERED
+from lychd_tomb.inside.usage import CUT_OFF, notice
 from lychd_tomb.job import Ended
 
 OUTPUT_LIMIT = 256 << 20
 OUTPUT_KEPT = 32 << 10
-CUT_OFF = 124  # the exit status that `timeout` gives
 
 
 def not_started(why: str, hint: str) -> LychdError:
@@ -23,8 +23,12 @@ def collect(
     kill: Callable[[], object],
     finish: Callable[[str], Ended],
     hint: str,
+    watch: Callable[[Callable[[float], bool]], str | None] = lambda has_ended: None,
 ) -> Ended:
-    """`chunks` ends when the last process inside has gone; `finish` then adds the exit status."""
+    """`chunks` ends when the last process inside has gone; `finish` then adds the exit status.
+
+    `watch` runs beside the job once that has entered, and returns any other limit that it passes.
+    """
     head, tail, total = b"", b"", 0
     limits_hit: list[str] = []
 
@@ -32,20 +36,33 @@ def collect(
         limits_hit.append(limit)
         kill()
 
+    def guard() -> None:
+        entered.wait()
+        if limit := watch(ended.wait):
+            cut(limit)
+
+    entered, ended = threading.Event(), threading.Event()
     timer = threading.Timer(timeout, cut, [f"{timeout:g} s"])
-    timer.start()
+    threads = [timer, threading.Thread(target=guard)]
+    for thread in threads:
+        thread.start()
     try:
         for chunk in chunks:
             head += chunk[: len(ENTERED) - len(head)]
+            if head == ENTERED:
+                entered.set()
             tail, total = (tail + chunk)[-OUTPUT_KEPT:], total + len(chunk)
             if total > OUTPUT_LIMIT and not limits_hit:
                 cut(f"{OUTPUT_LIMIT >> 20} MiB of output")
     finally:
         timer.cancel()
-        timer.join()
+        ended.set()
+        entered.set()
+        for thread in threads:
+            thread.join()
     output = tail.removeprefix(ENTERED).decode(errors="replace")
     if limits_hit:
-        return Ended(CUT_OFF, f"{output}\nThe Tomb cut this off after {limits_hit[0]}.")
+        return Ended(CUT_OFF, output + notice(limits_hit[0]))
     if head != ENTERED:
         raise not_started(output.strip(), hint)
     return finish(output)

@@ -5,12 +5,17 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from lychd_base import files
+from lychd_tomb.inside.enter import JOB
 from lychd_tomb.job import INSIDE, PROGRAMS, Job, Mount, visible
 
 NOBODY = 65534
 TMP_LIMIT = 4 << 30
+MASK_LIMIT = 1 << 20
+PROCESS_LIMIT = 4096
+MEMORY_SHARE = 0.75  # of the host's
 TEMPORARY = [Path("/tmp"), Path("/var/tmp"), Path("/dev/shm")]
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")]
@@ -63,6 +68,17 @@ def layers(job: Job, *, host_system: bool = True) -> list[Layer]:
     return sorted(found, key=lambda layer: len(layer.target.parts))
 
 
+def limits(job: Job) -> dict[str, Any]:
+    """As `usage.watch` takes them."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    topmost = {layer.target: layer for layer in layers(job)}.values()
+    return {
+        "memory": job.memory or int(installed * MEMORY_SHARE),
+        "processes": PROCESS_LIMIT,
+        "folders": [str(layer.target) for layer in topmost if isinstance(layer, Memory)],
+    }
+
+
 def made_up(job: Job) -> dict[str, str]:
     """The text of the files that exist only in the Tomb, by path."""
     uid, gid = user()
@@ -70,13 +86,14 @@ def made_up(job: Job) -> dict[str, str]:
         "/etc/passwd": f"tomb:x:{uid}:{uid}::/tmp/home:/bin/sh\n",
         "/etc/group": f"tomb:x:{gid}:\n",
         "/etc/hosts": "127.0.0.1 localhost tomb\n::1 localhost\n",
-        "/run/lychd/job.json": json.dumps({
+        JOB: json.dumps({
             "argv": [str(word) for word in job.argv],
             "cwd": str(job.cwd),
             "env": {"HOME": "/tmp/home", "USER": "tomb", "LANG": "C.UTF-8", **job.env},
             "services": list(job.services),
             "copies": {str(_original(m)): str(m.target) for m in job.mounts if m.copied},
             "user": uid,
+            "limits": limits(job),
         }),
     }  # fmt: skip
 

@@ -1,5 +1,6 @@
 """The first program in the Tomb: give up privileges, start the services, become the job."""
 
+import contextlib
 import json
 import os
 import resource
@@ -7,12 +8,16 @@ import signal
 import sys
 
 ENTERED = b"[in the Tomb]\n"
-LIMITS = {resource.RLIMIT_NPROC: 4096, resource.RLIMIT_FSIZE: 64 << 30, resource.RLIMIT_CORE: 0}
+JOB = "/run/lychd/job.json"
+# The first holds a burst of forks until the job is next measured.
+LIMITS = {resource.RLIMIT_NPROC: 8192, resource.RLIMIT_FSIZE: 64 << 30, resource.RLIMIT_CORE: 0}
 
 
 def main() -> None:
-    with open("/run/lychd/job.json") as file:
+    with open(JOB) as file:
         job = json.load(file)
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")  # if the host runs out of memory, the job goes before the service
     if os.getuid() == 0:
         os.setgroups([])
         os.setgid(job["user"])
