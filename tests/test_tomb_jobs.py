@@ -14,7 +14,7 @@ import pytest
 from engines import podman  # noqa: F401
 from lychd.forge.python import inspect
 from lychd_base.errors import LychdError
-from lychd_tomb import bubblewrap, container, output
+from lychd_tomb import bubblewrap, container, output, world
 from lychd_tomb.job import Job, Mount, visible
 from sites import eventually
 
@@ -64,7 +64,7 @@ status = dict(line.split(":", 1) for line in open("/proc/self/status"))
 assert os.getuid() and int(status["CapEff"], 16) == 0 and int(status["NoNewPrivs"]), status
 assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
 assert len(glob.glob("/proc/[0-9]*")) == 2
-assert not [path for path in ("/", "/usr", "/etc", {str(shown)!r}) if os.access(path, os.W_OK)]
+assert not [p for p in ("/", "/usr", "/etc", "/dev", {str(shown)!r}) if os.access(p, os.W_OK)]
 assert sorted(os.environ) == ["HOME", "LANG", "USER"]
 assert open("/copy/file").read() == "original"
 for path in ("/copy/file", "/out/file", "/tmp/file", "/dev/shm/file"):
@@ -112,6 +112,41 @@ def test_time_and_output_are_limited(run, monkeypatch):
 
     assert (slow.code, slow.output) == (124, "\nThe Tomb cut this off after 1 s.")
     assert loud.code == 124 and loud.output.endswith("cut this off after 1 MiB of output.")
+
+
+# Each stays under the limit in any one process or file, and ends by itself not far above it.
+HOGS = {
+    "processes": "os.fork(); os.fork(); held = b'x' * (30 << 20)",
+    "shared": "held = mmap.mmap(-1, 90 << 20)\nfor _ in range(90): held.write(b'x' * (1 << 20))",
+    "files": "for folder in ('/tmp', '/var/tmp', '/dev/shm'):\n"
+    "    with open(f'{folder}/file', 'wb') as f: f.writelines(b'x' * 1024 for _ in range(30000))",
+}
+
+
+@pytest.mark.parametrize("hog", HOGS)
+def test_memory_is_limited_for_the_job_as_a_whole(run, hog):
+    ended = run(job(f"import mmap, os, time\n{HOGS[hog]}\ntime.sleep(100)", memory=64 << 20))
+
+    notice = "\nThe Tomb cut this off after 64 MiB of memory (`memory` under [tomb])."
+    assert (ended.code, ended.output) == (124, notice)
+
+
+def test_memory_that_is_only_reserved_or_shared_by_a_fork_does_not_count(run):
+    reserve = "reserved = mmap.mmap(-1, 64 << 30, mmap.MAP_PRIVATE | 0x4000)"  # MAP_NORESERVE
+    share = "held = b'x' * (30 << 20); os.fork(); os.fork()"
+
+    ended = run(job(f"import mmap, os, time; {reserve}; {share}; time.sleep(0.6)", memory=64 << 20))
+
+    assert (ended.code, ended.output) == (0, "")
+
+
+def test_forks_are_cut_off(run, monkeypatch):
+    monkeypatch.setattr(world, "PROCESS_LIMIT", 12)
+
+    ended = run(job("import os, time\nfor _ in range(4): os.fork()\ntime.sleep(100)"))
+
+    assert ended.code == 124
+    assert ended.output == "\nThe Tomb cut this off after 12 processes and threads."
 
 
 def test_a_world_that_cannot_be_built_runs_nothing(run, tmp_path):

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,13 @@ def spawn(
     return process
 
 
+def _death_with_caller() -> Callable[[], object]:
+    import ctypes
+
+    set_parent_death_signal = 1
+    return partial(ctypes.CDLL(None).prctl, set_parent_death_signal, signal.SIGKILL)
+
+
 def run(
     argv: Argv,
     *,
@@ -64,10 +72,15 @@ def run(
     stdin: str = "",
     check: bool = True,
     timeout: float = 3600,
+    tied: bool = False,
 ) -> Result:
-    """Run a trusted program to its end. File names in its output survive, whatever their bytes."""
+    """Run a trusted program to its end. File names in its output survive, whatever their bytes.
+
+    A `tied` one dies if LychD is killed, so that it cannot write into the next attempt's work.
+    """
     name = Path(argv[0]).name
-    with spawn(argv, env=env, cwd=cwd, stdin=subprocess.PIPE) as process:
+    tie = _death_with_caller() if tied else None
+    with spawn(argv, env=env, cwd=cwd, stdin=subprocess.PIPE, preexec_fn=tie) as process:
         try:
             out, err = process.communicate(os.fsencode(stdin), timeout)
         except subprocess.TimeoutExpired:

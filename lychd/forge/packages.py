@@ -238,7 +238,7 @@ def compile_bytecode(python: Path, folders: Sequence[Path], *, shared: bool) -> 
     """`shared` bytecode is hard-linked, which is safe only where nothing can write."""
     store = cache.once("bytecode", Path.mkdir)
     how = "link" if shared and store.stat().st_dev == folders[0].stat().st_dev else "copy"
-    run([python, "-I", "-S", PROGRAMS / "bytecode.py", store, how, *folders], env={})
+    run([python, "-I", "-S", PROGRAMS / "bytecode.py", store, how, *folders], env={}, tied=True)
 
 
 def default_indexes() -> list[str]:

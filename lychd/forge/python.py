@@ -46,7 +46,7 @@ def uv(*args: str | Path, check: bool = True) -> Result:
     env = inherited("PATH", "HOME", "XDG_DATA", "PYENV", "NETRC", "UV_PYTHON_INSTALL", "UV_HTTP",
                     "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", *NETWORK)  # fmt: skip
     env |= {"UV_CACHE_DIR": str(cache.root() / "uv"), "UV_NO_CONFIG": "1", "NO_COLOR": "1"}
-    return run([find_uv_bin(), *args], env=env | {"UV_NO_WRAP": "1"}, check=check)
+    return run([find_uv_bin(), *args], env=env | {"UV_NO_WRAP": "1"}, check=check, tied=True)
 
 
 @remembered

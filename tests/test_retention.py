@@ -1,0 +1,123 @@
+"""The disk is bounded, and what a rollback or a waiting candidate needs is never removed."""
+
+import os
+import sys
+
+import pytest
+
+from lychd import retention
+from lychd.forge.python import uv
+from lychd.home import Home
+from lychd.journal import Journal
+from lychd.records import BY_HAND, Cycle, Repair
+from lychd.vessel import Vessel
+from lychd_base import files
+from residents import Resident
+from sites import ADD_COLOUR, HOWDY, commit, eventually
+
+
+def test_the_journal_forgets_only_old_cycles_that_came_to_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(retention, "FAILURES_KEPT", 2)
+    monkeypatch.setattr(retention, "EVENTS_KEPT", 3)
+    journal = Journal(tmp_path / "journal.db")
+    fix = Repair(repository="core", file="a.py", problem="a conflict", method=BY_HAND)
+    staying = [{"state": state} for state in ("promoted", "denied", "rolled-back", "restored")]
+    staying += [{"state": "stale", "repairs": [fix]}, {"state": "rejected", "resolves": 1}]
+    staying += [{"state": "rejected"}]  # 7, which the Magus is fixing
+    journal.set_fact("resolving", {"cycle": 7})
+    failures = [{"state": state} for state in ("rejected", "stale", "interrupted") * 2]
+    for fields in (*staying, *failures, {"state": "awaiting-consent", "settled": False}):
+        journal.save(cycle := Cycle(**{"settled": True, **fields}))
+        journal.log(cycle.id, "build", "")
+        journal.log(None, "crash", str(cycle.id))
+        journal.answer(journal.post("old"), "{}")
+    waiting = journal.post("new")
+
+    retention.trim_journal(journal)
+
+    kept = [*range(1, 8), 12, 13, 14]
+    assert sorted(cycle.id for cycle in journal.cycles()) == kept
+    assert [event["cycle"] for event in journal.events() if event["cycle"]] == kept
+    assert [event["text"] for event in journal.events() if not event["cycle"]] == ["12", "13", "14"]
+    assert [number for number in range(16) if journal.receipt(number)] == [12, 13, 14]
+    assert journal.unanswered() == [(waiting, "new")]
+
+
+def test_the_cache_is_emptied_past_its_limit_and_environments_keep_their_files(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LYCHD_CACHE", str(tmp_path))
+    monkeypatch.setattr(retention, "CACHE_LIMIT", 250_000)
+    uv("venv", "--python", sys.executable, tmp_path / "env")  # so that uv has set its cache up
+    files.remove(tmp_path / "env")
+    names = ["uv/archive-v0/used", "uv/archive-v0/old", "bytecode/x/old", "tools/jj"]
+    for name in names:
+        files.write(tmp_path / name, "x" * 100_000)
+    os.link(tmp_path / names[0], tmp_path / "in-an-environment")
+    assert not retention.trim_cache() and all((tmp_path / name).exists() for name in names)
+    files.write(tmp_path / "wheels/x/old.whl", "x" * 100_000)
+
+    assert retention.trim_cache()
+
+    left = [name for name, _ in files.walk(tmp_path) if (tmp_path / name).is_file()]
+    assert left == ["in-an-environment", "tools/jj"]
+
+
+@pytest.mark.slow
+def test_serve_collects_by_itself_and_leaves_the_way_forward_and_back(shop, monkeypatch):
+    home, mine = Home(shop.home), commit(shop.local, "Say howdy", {"shop.py": HOWDY})
+    shop.release()
+    shop.promote()
+    shop.release({"shop.py": ('"hello"', '"hi"')})
+    conflicted = shop.rejection()["id"]
+    shop.release({"shop.py": ('"hi"', '"hello"'), "migrations/2.sql": ADD_COLOUR})
+    promoted = shop.promote()["id"]
+    shop.release()
+    shop.candidate()
+    shop.configure("vessel", keep=1)  # which makes that candidate stale, so serve makes another
+    shop.configure("vessel", poll="1s")
+
+    resident = Resident(shop)
+    try:
+        resident.start()
+        eventually(
+            lambda: (
+                "needs your consent" in resident.log
+                and shop.lychd("status")["cycle"]["id"] > promoted + 1
+                and shop.step()[0] == "awaiting-consent"
+            ),
+            600,
+        )
+        resident.stop()
+    finally:
+        resident.close()
+
+    assert [generation.number for generation in home.generations()] == [2, 3, 4]
+    assert [path.name for path in home.snapshots.iterdir()] == [f"save-point-{promoted}"]
+
+    monkeypatch.setattr(retention, "OPERATIONS_KEPT", 1)
+    dream = home.dream("core")
+    retention.pack(dream)
+    assert len([*dream.folder.glob(".jj/repo/op_store/operations/*")]) <= 3
+    assert dream.git("count-objects").out.startswith("0 objects") and dream.has(mine)
+    assert "howdy" in shop.lychd("show", conflicted)["diff"]
+    shop.lychd("approve")
+    assert shop.get() == {"version": "5", "greeting": "howdy", "items": ["apple"]}
+    shop.lychd("rollback", 2)
+    assert (shop.get()["version"], shop.columns()) == ("2", ["id", "name"])
+    assert Vessel(home).journal.cycle(conflicted).state == "rejected"
+
+
+@pytest.mark.slow
+def test_logs_are_rotated(shop):
+    logs = shop.home / "logs"
+    for name in ("body.log", "lychd-reactor.log"):
+        for number in (1, 2, 3):
+            (logs / f"{name}.{number}").write_text(str(number))
+        os.truncate(logs / name, 25 << 20)
+
+    eventually(lambda: max(map(files.size, logs.glob("*.log"))) < 1 << 20)
+
+    for name in ("body.log", "lychd-reactor.log"):
+        assert [path.read_text() for path in sorted(logs.glob(f"{name}.[2-9]"))] == ["1", "2"]
+        assert files.size(logs / f"{name}.1") == 20 << 20
