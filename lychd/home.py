@@ -29,6 +29,19 @@ class Home:
         return self.root / "journal.db"
 
     @property
+    def entity(self) -> Path:
+        """What belongs to the Vessel's extensions and the gateway. The body cannot see it."""
+        return self.root / "entity"
+
+    @property
+    def state_file(self) -> Path:
+        return self.entity / "state.db"
+
+    @property
+    def has_body(self) -> bool:
+        return (self.crypt / "current").is_symlink()
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 

@@ -18,13 +18,13 @@ class Busy(LychdError):
 
 class Vessel:
     def __init__(self, home: Home, progress: Callable[[str], None] = lambda text: None) -> None:
-        if not home.journal_file.exists():
+        journal = Journal(home.journal_file) if home.journal_file.exists() else None
+        if not (journal and journal.fact("bases")):  # an entity may be all that lives there
             raise LychdError(
                 f"There is no LychD home at {home.root}.",
                 "Make one with `lychd init URL` or `lychd init --adopt CHECKOUT`, or pass --home.",
             )
-        self.home, self.progress = home, progress
-        self.journal = Journal(home.journal_file)
+        self.home, self.progress, self.journal = home, progress, journal
 
     @contextmanager
     def resident(self) -> Iterator[None]:

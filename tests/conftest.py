@@ -3,16 +3,6 @@ import pytest
 from sites import Site
 
 collect_ignore = ["shop"]
-# These need no network, jj or sandbox, so they can verify a LychD in the Tomb.
-OFFLINE = ["offline", "api", "merge_rules", "merge_properties", "snapshots", "sorting", "detecting"]
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        is_light = "site" not in item.fixturenames and not item.get_closest_marker("slow")
-        if is_light and item.path.stem.removeprefix("test_") in OFFLINE:
-            item.add_marker("offline")
 
 
 @pytest.fixture

@@ -12,14 +12,17 @@ import platformdirs
 import typer
 
 from lychd import known_good
-from lychd.cli import homes, hosting, looking, mending, merging, running, serving, updating
+from lychd.cli import homes, hosting, looking, mending, merging, running, serving, talking, updating
 from lychd.cli.common import invocation, report_error
+from lychd.cli.extended import Extended
 from lychd_base.errors import LychdError
 
 _HOMELESS = {"demo", "merge", "mend"}
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (homes, running, updating, looking, serving, hosting, merging, mending):
+app = typer.Typer(
+    cls=Extended, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for commands in (homes, running, updating, looking, serving, talking, hosting, merging, mending):
     app.add_typer(commands.app)
 
 
@@ -42,7 +45,6 @@ def options(
     ] = False,
 ) -> None:
     """Update a locally patched Python daemon (the body) without losing patches, data or service."""
-    invocation.home = _located(home)
 
 
 def _located(home: str | Path | None) -> Path:
@@ -55,8 +57,9 @@ def _hand_over() -> None:
     parser.add_argument("--home", nargs="?", default=os.environ.get("LYCHD_HOME"))
     parser.add_argument("command", nargs=argparse.REMAINDER)
     call, _ = parser.parse_known_args()
+    invocation.home = _located(call.home)  # its extensions' commands are needed just as early
     if not {*call.command[:1]} & _HOMELESS:
-        known_good.hand_over(_located(call.home))
+        known_good.hand_over(invocation.home)
 
 
 def main() -> None:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lychd.cli import requests
 from lychd.cli.common import CycleId, Json, invocation, open_vessel, report, say
+from lychd.cli.requests import CycleOrRequest
 from lychd_base.errors import LychdError
 
 if TYPE_CHECKING:
@@ -75,23 +77,27 @@ def evolve(
 
 
 @app.command()
-def approve(cycle: CycleId = None, json: Json = False) -> None:
-    """Consent to the waiting candidate, and switch to it."""
+def approve(which: CycleOrRequest = None, json: Json = False) -> None:
+    """Consent to the waiting candidate, and switch to it; or to a request, such as r7."""
+    if requests.is_one(which):
+        return requests.answer(which, approved=True)
     from lychd.cycle import approve
 
-    _conclude(vessel := open_vessel(), approve(vessel, cycle))
+    return _conclude(vessel := open_vessel(), approve(vessel, requests.cycle(which)))
 
 
 @app.command()
 def deny(
-    cycle: CycleId = None,
-    reason: Annotated[str, typer.Option(help="Kept in the cycle's record.")] = "",
+    which: CycleOrRequest = None,
+    reason: Annotated[str, typer.Option(help="Kept in the record.")] = "",
     json: Json = False,
 ) -> None:
-    """Refuse the waiting candidate, or give up a `resolve`."""
+    """Refuse the waiting candidate or a request, or give up a `resolve`."""
+    if requests.is_one(which):
+        return requests.answer(which, approved=False, reason=reason)
     from lychd.cycle import deny
 
-    _conclude(vessel := open_vessel(), deny(vessel, cycle, reason))
+    return _conclude(vessel := open_vessel(), deny(vessel, requests.cycle(which), reason))
 
 
 @app.command()

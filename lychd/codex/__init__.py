@@ -5,13 +5,14 @@ import re
 import tomllib
 from datetime import date
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError
 from pydantic import model_validator as rule
 
 from lychd.codex.body import Body
 from lychd.codex.building import Forge, Tomb
+from lychd.codex.entity import DEFAULT, ChatModel, Entity, Named
 from lychd.codex.hosting import Host, Service
 from lychd.codex.phylactery import Phylactery
 from lychd.codex.smith import Smith
@@ -23,6 +24,7 @@ from lychd_base.files import digest
 
 CORE = "core"  # the body's own repository and test suite, beside those of its extensions
 SIZE_LIMIT = 16 << 20
+T = TypeVar("T", bound=Table)
 
 
 class Consent(Table):
@@ -32,8 +34,37 @@ class Consent(Table):
     uses: int | None = Field(None, ge=0)
 
 
-class Codex(Table):
+class Resident(Table):
+    """The tables that need no body."""
+
     format: Literal[1] = 1
+    vessel: Vessel = Vessel()
+    entity: Entity = Entity()
+    entities: dict[Name, Named] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """Of the entities."""
+        return [*self.entities] or [DEFAULT]
+
+    def model_of(self, entity: str) -> ChatModel:
+        if model := self.entities.get(entity, Named()).model or self.entity.model:
+            return model
+        raise LychdError(
+            f"The Codex names no model for {entity}.", "Set `url` and `name` under [entity.model]."
+        )
+
+    @property
+    def own_secrets(self) -> dict[str, Secret]:
+        """The Vessel's, which the body does not get."""
+        found = {"entity.model.key": self.entity.model and self.entity.model.key}
+        for name, entity in self.entities.items():
+            found[f"entities.{name}.token"] = entity.token
+            found[f"entities.{name}.model.key"] = entity.model and entity.model.key
+        return self.vessel.secrets | {name: secret for name, secret in found.items() if secret}
+
+
+class Codex(Resident):
     upstream: Upstream
     body: Body = Body()
     phylactery: Phylactery = Phylactery()
@@ -43,7 +74,6 @@ class Codex(Table):
     tomb: Tomb = Tomb()
     host: Host = Host()
     services: dict[Name, Service] = {}
-    vessel: Vessel = Vessel()
     extensions: dict[Name, Extension] = {}
     known_failures: dict[str, list[str]] = {}
 
@@ -63,9 +93,8 @@ class Codex(Table):
 
     @property
     def own_secrets(self) -> dict[str, Secret]:
-        """The Vessel's, which the body does not get."""
         key = self.smith.model and self.smith.model.key
-        return self.vessel.secrets | ({"smith.model.key": key} if key else {})
+        return super().own_secrets | ({"smith.model.key": key} if key else {})
 
     @property
     def secrets(self) -> dict[str, Secret]:
@@ -110,10 +139,10 @@ def _ordered(value: object) -> object:
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > SIZE_LIMIT:
-            raise LychdError(f"{path} is over the limit of {SIZE_LIMIT >> 20} MiB for a Codex.")
+            raise LychdError(f"{path} is over the limit of {SIZE_LIMIT >> 20} MiB.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise LychdError(f"Could not read the Codex {path}: {error.strerror}.") from None
+        raise LychdError(f"Could not read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise LychdError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
 
@@ -130,14 +159,28 @@ def parse(text: str, path: Path) -> Codex:
 
 
 def validate(settings: dict[str, Any], path: Path) -> Codex:
+    return _validated(Codex, settings, path)
+
+
+def resident(path: Path) -> Resident:
+    """An entity needs no body, and its commands not even a Codex."""
+    settings = tables(read_text(path), path) if path.exists() else {}
+    of_the_body = Codex.model_fields.keys() - Resident.model_fields.keys()
+    return _validated(Resident, {k: v for k, v in settings.items() if k not in of_the_body}, path)
+
+
+def _validated(model: type[T], settings: dict[str, Any], path: Path) -> T:
     try:
-        return Codex.model_validate(settings)
+        return model.model_validate(settings)
     except ValidationError as error:
-        problems = dict(map(_problem, error.errors()))
         raise LychdError(
-            f"The Codex {path} is wrong: {'; '.join(problems.values())}.",
+            f"The Codex {path} is wrong: {problems(error)}.",
             "Correct it and retry. Nothing was changed.",
         ) from None
+
+
+def problems(error: ValidationError) -> str:
+    return "; ".join(dict(map(_problem, error.errors())).values())
 
 
 def _problem(error: Any) -> tuple[str, str]:
@@ -145,7 +188,8 @@ def _problem(error: Any) -> tuple[str, str]:
     steps = [step for step in error["loc"] if isinstance(step, str) and "[" not in step]
     where = ".".join(steps)
     if error["type"] == "extra_forbidden":
-        keys = {key for table in Table.__subclasses__() for key in table.model_fields} - {steps[-1]}
+        known: list[type[Table]] = [*Table.__subclasses__(), Codex]
+        keys = {key for table in known for key in table.model_fields} - {steps[-1]}
         near = difflib.get_close_matches(steps[-1], keys, 1, 0.65)
         return where, f"unknown key `{where}`" + (f" (did you mean `{near[0]}`?)" if near else "")
     message = re.sub("^(Value error,|Input) ", "", error["msg"]).splitlines()[0]

@@ -11,7 +11,7 @@ from lychd.records import Cycle, now
 from lychd_base.errors import LychdError
 
 # Revisions only add, so that an older LychD can use a newer journal. FORMAT rises if it cannot.
-REVISION = "0001"
+REVISION = "0002"
 FORMAT = 1
 
 
@@ -32,8 +32,11 @@ class Journal:
     def close(self) -> None:
         self._db.close()
 
+    def sql(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._db.execute(query, values)
+
     def _one(self, query: str, *values: object) -> Any:
-        rows = self._db.execute(query, values).fetchall()
+        rows = self.sql(query, *values).fetchall()
         return rows[0][0] if rows else None
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""Ceremonies: an entity's routines."""

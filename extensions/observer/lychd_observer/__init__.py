@@ -1,0 +1,1 @@
+"""The observer: records what happens, and changes nothing."""

@@ -1,0 +1,1 @@
+"""The scaffold: an entity's identity, as ordered blocks of Markdown."""

@@ -1,0 +1,1 @@
+"""The tracker: finds an entity's recurring modes."""

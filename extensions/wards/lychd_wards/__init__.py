@@ -1,0 +1,1 @@
+"""Wards: rules on what an entity and an update may do."""

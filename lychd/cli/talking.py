@@ -1,0 +1,5 @@
+"""Commands that speak with an entity."""
+
+import typer
+
+app = typer.Typer()
