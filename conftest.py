@@ -2,7 +2,16 @@ import pytest
 
 # These need no network, jj or sandbox, so they can verify a LychD in the Tomb. So do the quick
 # tests of the bundled extensions.
-OFFLINE = ["offline", "api", "merge_rules", "merge_properties", "snapshots", "sorting", "detecting"]
+OFFLINE = [
+    "offline",
+    "api",
+    "merge_rules",
+    "merge_properties",
+    "snapshots",
+    "sorting",
+    "detecting",
+    "host",
+]
 
 
 @pytest.hookimpl(tryfirst=True)

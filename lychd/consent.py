@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from lychd.candidate import Update
 from lychd.codex import CORE, Codex
+from lychd.entity import promoted
 from lychd.records import BY_HAND, Cycle
 from lychd_base.files import digest
 from lychd_crypt.generation import Generation
@@ -59,6 +60,8 @@ def _always_live(update: Update) -> Iterator[str]:
     yield from (f"it removes the extension {name}" for name in cycle.removed)
     if update.vessel.home.is_itself and (gate := next(_gates(update), None)):
         yield f"it changes LychD's own gates ({gate})"
+    yield from _in_the_vessel(update)
+    yield from cycle.concerns
     if recipe := _changed_recipe(update):
         yield f"it changes {recipe}, which is built outside the Tomb"
     if cycle.settings:
@@ -81,6 +84,17 @@ def _gates(update: Update) -> Iterator[str]:
     for name, repo in update.cycle.repositories.items():
         changed = update.vessel.home.dream(name).changed(repo.running, repo.tip)
         yield from (path for path in changed if _kind(path) != "docs")
+
+
+def _in_the_vessel(update: Update) -> Iterator[str]:
+    """Whether enabled or not: the Codex could enable them later, with no review."""
+    for name, repo in update.cycle.repositories.items():
+        changed = update.vessel.home.dream(name).changed(repo.running, repo.tip)
+        if path := next(filter(promoted.is_declared, changed), None):
+            yield f"it changes the entity's wards or ceremonies ({name}/{path})"
+        is_code = any(_kind(path) != "docs" for path in changed)
+        if is_code and name != CORE and promoted.extends_the_vessel(update.body, name):
+            yield f"it changes {name}, which runs in the Vessel"
 
 
 def _changed_recipe(update: Update) -> str | None:

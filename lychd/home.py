@@ -125,6 +125,10 @@ class Home:
     def save_point(self, cycle: int) -> Snapshot:
         return Snapshot(self.snapshots / f"save-point-{cycle}")
 
+    def state_save_point(self, cycle: int) -> Snapshot:
+        """Of the extensions' state, which goes back only where the earlier code needs that."""
+        return Snapshot(self.snapshots / f"save-point-{cycle}-state")
+
     def displaced(self, cycle: int, suffix: str = "") -> Snapshot:
         """The data as it was before going back changed it."""
         return Snapshot(self.snapshots / f"displaced-{cycle}{suffix}")

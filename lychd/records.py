@@ -21,6 +21,7 @@ Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
 BY_HAND = "by hand"  # the method of a repair that the Magus made
 REMEMBERED = "remembered"  # of one that the Magus made or approved before
 BY_MODEL = "written by the model"  # how the method of a model's repair begins
+SURVIVAL, EARLIER_TESTS = ":survival", ":earlier-tests"  # end the name of an extension's suite
 WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
 
@@ -108,6 +109,7 @@ class Suite(Record):
     failed_before: list[str] = []  # fail in the running generation too
     failed_new: list[str] = []  # failed, and the running generation has no such test
     vanished: list[str] = []  # passed in the running generation, and no longer run
+    acceptable: list[str] = []  # losses of an extension that the Magus may choose to bear
     traces: dict[str, str] = {}
 
     @property
@@ -178,6 +180,7 @@ class Cycle(Record):
 
     # Consent
     classes: list[str] = []
+    concerns: list[str] = []  # the extensions' reasons for live consent
     needs_consent: list[str] = []
     consent: str = ""  # "magus", or "codex:" and a digest of the preauthorization
 
@@ -198,6 +201,19 @@ class Cycle(Record):
     reason: str = ""
     hint: str = ""
     trace: str = ""
+
+    @property
+    def summary(self) -> str:
+        moves = [
+            f"{name} {repo.base_label or repo.base[:7]} -> {repo.target_label or repo.target[:7]}"
+            for name, repo in self.repositories.items()
+            if repo.moves
+        ]
+        return {
+            "start": f"first start of generation {self.generation}",
+            "rollback": f"back from generation {self.previous} to {self.generation}",
+            "update": ", ".join(moves) or "local changes",
+        }[self.kind]
 
     @property
     def aside(self) -> str:

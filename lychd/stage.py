@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from shlex import quote
 
@@ -38,7 +39,7 @@ class Stage:
     def __init__(self, body: Body, scratch: Path, data: Mapping[str, Copy] | None = None) -> None:
         self.body, self.scratch = body, scratch
         home = body.home
-        self._sources = _as_sealed(body, scratch / "sources")
+        self.sources = _as_sealed(body, scratch / "sources")
         self._surveys: dict[str, Survey] = {}
         places = {home.data}
         for live in body.stores.values():
@@ -68,7 +69,11 @@ class Stage:
         self._blank_secrets()
         persist.furnish(body, self._stand_in(home.data), like=[home.data, *home.adopted()])
         self._settings = [self._supply(*entry) for entry in body.codex.tomb.files.items()]
-        self.own_home = stage_home.make(body, scratch / "home") if home.is_itself else None
+
+    @cached_property
+    def own_home(self) -> Mount:
+        """For a job that is a Vessel."""
+        return stage_home.make(self.body, self.scratch / "home")
 
     def _stand_in(self, live: Path) -> Path:
         place = next(place for place in self._places if live.is_relative_to(place))
@@ -109,24 +114,33 @@ class Stage:
         *,
         within: str = CORE,
         tests: bool = False,
+        as_vessel: bool = False,
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> tuple[Ended, Path]:
-        """Run in a fresh copy of one repository's folder. Also returns the job's outbox."""
+        """Run in a fresh copy of one repository's folder. Also returns the job's outbox.
+
+        `as_vessel` is for code that extends the Vessel: it gets LychD's environment.
+        """
         body, generation, server = self.body, self.body.generation, self._server
         env, folder = generation.test_env if tests else generation.env, body.folder(within)
         out = Path(tempfile.mkdtemp(dir=self.scratch))
+        shown, is_itself = [env], body.home.is_itself
+        if as_vessel and not is_itself:
+            env, *shown = stage_home.installation()
+        has_home = (as_vessel or is_itself) and not tests
         mounts = [
-            *visible(env),
+            *visible(*{env, *shown}),
             *(Mount(tree, body.folder(name), copied=name == within)
-              for name, tree in self._sources.items()),
+              for name, tree in self.sources.items()),
             Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
-            *filter(None, [*self._settings, self.own_home]),
+            *filter(None, self._settings),
+            *([self.own_home] if has_home else []),
             *([server.mount] if server else []),
         ]  # fmt: skip
         told = body.variables(env) | _UNHEARD | (server.variables if server else {})
-        if self.own_home and not tests:
+        if has_home:
             told["LYCHD_HOME"] = str(self.own_home.target)
         job = Job(
             generation.manifest.python,

@@ -6,7 +6,7 @@ from lychd.body import Body
 from lychd.candidate import Update
 from lychd.records import WHOLE, Cycle, Suite
 from lychd_base.errors import Unfit
-from lychd_tomb.returns import last_words
+from lychd_tomb.returns import last_words, was_cut_off
 
 
 def verify(update: Update) -> None:
@@ -52,6 +52,8 @@ def _fault(suite: Suite) -> str:
     }
     counts = ", ".join(f"{len(tests)} {kind}" for kind, tests in kinds.items() if tests)
     said = f" ({last_words(next(iter(suite.traces.values())))})" if suite.never_started else ""
+    if cut := was_cut_off(suite.traces.get(WHOLE, "")):
+        said = f" ({cut})"
     return f"Tests of {suite.name} fail: {counts}{said}."
 
 

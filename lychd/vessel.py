@@ -24,6 +24,8 @@ class Vessel:
                 f"There is no LychD home at {home.root}.",
                 "Make one with `lychd init URL` or `lychd init --adopt CHECKOUT`, or pass --home.",
             )
+        if (mode := home.root.stat().st_mode) & 0o077:  # as after a restore from a backup
+            home.root.chmod(mode & ~0o077)
         self.home, self.progress, self.journal = home, progress, journal
 
     @contextmanager

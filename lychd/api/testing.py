@@ -3,14 +3,16 @@
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import tomlkit
 
 from lychd.entity.context import Context
 from lychd.entity.host import Host
+from lychd.entity.loading import Found
 from lychd.entity.records import Event
 from lychd.gateway.scripted import ScriptedModel
 from lychd.home import Home
@@ -21,10 +23,18 @@ __all__ = ["ScriptedModel", "TrialHome"]
 
 
 class TrialHome:
-    """A home with no body. `entity` are further keys of the Codex's [entity]."""
+    """A home with no body. `entity` are further keys of the Codex's [entity].
+
+    `modules` are extensions that need not be installed; commands do not see those.
+    """
 
     def __init__(
-        self, root: Path, enable: Sequence[str] = (), entities: Sequence[str] = (), **entity: Any
+        self,
+        root: Path,
+        enable: Sequence[str] = (),
+        entities: Sequence[str] = (),
+        modules: Mapping[str, ModuleType] | None = None,
+        **entity: Any,
     ) -> None:
         self.root = root
         codex = {
@@ -33,6 +43,7 @@ class TrialHome:
         }
         files.write(root / "codex.toml", tomlkit.dumps(codex))
         self.host = Host(Home(root))
+        self.host.found |= {name: Found(one.__name__) for name, one in (modules or {}).items()}
 
     def context(self, extension: str) -> Context:
         return self.host.context(extension)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from lychd.vessel import Vessel
 
 # Upstream's text must not be able to move the cursor, or to reorder what the Magus reads.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 @dataclass
@@ -42,8 +44,13 @@ def say(text: str, file: TextIO | None = None) -> None:
     print(plain, file=file, flush=True)
 
 
+def hanging(text: str) -> str:
+    """A file's name can have line breaks. What follows one must not pass for LychD's own line."""
+    return text.replace("\n", "\n  ")
+
+
 def progress(text: str) -> None:
-    say(f"... {text}", sys.stderr)
+    say(f"... {hanging(text)}", sys.stderr)
 
 
 def report(document: Mapping[str, object], lines: Iterable[str]) -> None:
@@ -55,7 +62,8 @@ def report(document: Mapping[str, object], lines: Iterable[str]) -> None:
 
 def report_error(error: LychdError) -> None:
     trace = error.trace.strip() if isinstance(error, Unfit) else ""
-    say("\n".join(filter(None, [trace, f"Error: {error.message}", error.hint])), sys.stderr)
+    lines = [trace, f"Error: {hanging(error.message)}", error.hint]
+    say("\n".join(filter(None, lines)), sys.stderr)
     if invocation.json:
         report({"error": error.message, "hint": error.hint}, [])
 

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from lychd.cli.common import CycleId, Json, open_vessel, report
+from lychd.cli import entity, requests
+from lychd.cli.common import Json, invocation, open_vessel, report
+from lychd.cli.requests import CycleOrRequest
 from lychd_base.errors import LychdError
 
 app = typer.Typer()
@@ -17,13 +19,20 @@ def status(json: Json = False) -> None:
     from lychd import images
     from lychd.body import Body
     from lychd.cli import views
-    from lychd.codex import CORE
+    from lychd.codex import CORE, resident
+    from lychd.home import Home
     from lychd.host.record import Hosting
+    from lychd.journal import Journal
     from lychd.reactor import client, processes
     from lychd.service import catch_up, outside_its_container
 
-    vessel = open_vessel()
-    home, journal = vessel.home, vessel.journal
+    if not (home := Home(invocation.home)).has_body and home.journal_file.exists():
+        document, lines = entity.status(
+            Journal(home.journal_file), resident(home.codex_file).enabled
+        )
+        nobody = f"{home.root} has no body: `lychd init` gives it one."
+        return report({"home": home.root, "generation": None, **document}, [nobody, *lines])
+    journal = (vessel := open_vessel()).journal
     catch_up(vessel)
     source, cycle = home.active().manifest.sources[CORE], journal.unsettled()
     running = sorted(set(processes.find(home).values()) - {processes.TASK})
@@ -58,6 +67,7 @@ def status(json: Json = False) -> None:
         lines.append(f"Its switch stopped at `{cycle.step}`: `lychd up` goes on from there.")
     if resolving:
         lines.append(f"Cycle {resolving['cycle']} is being fixed by hand: `lychd resolve` goes on.")
+    of_the_entity, more = entity.status(journal, codex.enabled)
     document = {
         "home": home.root,
         "generation": home.active().number,
@@ -72,7 +82,7 @@ def status(json: Json = False) -> None:
         "resolving": resolving and resolving["cycle"],
         "codex_error": mistake or None,
     }
-    report(document, filter(None, [*lines, mistake]))
+    return report(document | of_the_entity, filter(None, [*lines, *more, mistake]))
 
 
 @app.command()
@@ -96,16 +106,18 @@ def log(
 
 @app.command()
 def show(
-    cycle: CycleId = None,
+    which: CycleOrRequest = None,
     diff: Annotated[bool, typer.Option("--diff", help="Add the diff, as for a rejection.")] = False,
     json: Json = False,
 ) -> None:
-    """Show one cycle's changes, checks and record. Default: the latest."""
+    """Show one cycle's changes, checks and record, or a request. Default: the latest cycle."""
+    if requests.is_one(which):
+        return requests.show(which)
     from lychd.cli import views
     from lychd.service import catch_up
 
     catch_up(vessel := open_vessel())
-    journal = vessel.journal
+    journal, cycle = vessel.journal, requests.cycle(which)
     record = journal.cycle(cycle) if cycle else journal.latest() or next(journal.cycles(), None)
     if not record:
         raise LychdError("No cycle has run yet.", "`lychd evolve` runs one.")
@@ -115,4 +127,6 @@ def show(
     lines = [*views.review(record, full=True), *views.history(events)]
     lines += [changes] if changes else []
     lines += views.notice(vessel, record.state, record)
-    report({"cycle": record.id, **record.model_dump(), "events": events, "diff": changes}, lines)
+    return report(
+        {"cycle": record.id, **record.model_dump(), "events": events, "diff": changes}, lines
+    )

@@ -153,6 +153,9 @@ def known_failures(
     api: Annotated[
         bool, typer.Option("--api", help="Also the broken uses of an API, in code that never runs.")
     ] = False,
+    lost: Annotated[
+        bool, typer.Option("--lost", help="Also what the Vessel's extensions would lose.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Accept the tests that fail without the update too.
@@ -166,7 +169,7 @@ def known_failures(
         record = vessel.journal.cycle(cycle) if cycle else vessel.journal.latest()
         if not (record and (record.suites or record.breaks)):
             raise LychdError("That cycle ran no tests." if record else "No cycle has run yet.")
-        found = record_known_failures(vessel.home, record, new=new, api=api)
+        found = record_known_failures(vessel.home, record, new=new, api=api, lost=lost)
     lines = [f"Recorded {len(tests)} known failure(s) of {name}." for name, tests in found.items()]
     failures = [test for suite in record.suites for test in suite.failures]
     failures += [one.test for one in record.breaks if one.fate == "left"]

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from lychd.cli.common import hanging
 from lychd.codex import CORE, Codex
 from lychd.home import Home
 from lychd.reactor import processes
@@ -30,23 +31,13 @@ def extensions(home: Home, codex: Codex) -> list[dict[str, Any]]:
 
 
 def summary(cycle: Cycle) -> str:
-    moves = [
-        f"{name} {repo.base_label or repo.base[:7]} -> {repo.target_label or repo.target[:7]}"
-        for name, repo in cycle.repositories.items()
-        if repo.moves
-    ]
-    what = {
-        "start": f"first start of generation {cycle.generation}",
-        "rollback": f"back from generation {cycle.previous} to {cycle.generation}",
-        "update": ", ".join(moves) or "local changes",
-    }[cycle.kind]
     state = (
         f"{cycle.state} ({cycle.step})"
         if cycle.state in ("preparing", "switching")
         else cycle.state
     )
     made = f" as generation {cycle.generation}" if cycle.state == "promoted" else ""
-    return f"Cycle {cycle.id}: {what}: {state}{made}"
+    return f"Cycle {cycle.id}: {cycle.summary}: {state}{made}"
 
 
 def review(cycle: Cycle, *, full: bool = False) -> Iterator[str]:
@@ -254,7 +245,7 @@ def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:
     }.get(outcome, [cycle.reason, now])
     if outcome in ("promoted", "restored", "rolled-back"):
         lines += _aftermath(home, cycle)
-    return [line for line in lines if line]
+    return [hanging(line) for line in lines if line]
 
 
 def _downtime(cycle: Cycle) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field, ValidationError
 from pydantic import model_validator as rule
 
+from lychd.codex import pasted
 from lychd.codex.body import Body
 from lychd.codex.building import Forge, Tomb
 from lychd.codex.entity import DEFAULT, ChatModel, Entity, Named
@@ -19,6 +20,7 @@ from lychd.codex.smith import Smith
 from lychd.codex.upstream import Extension, Upstream
 from lychd.codex.values import Name, Secret, Table, Text
 from lychd.codex.vessel import Vessel
+from lychd_base import formats
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
@@ -46,6 +48,11 @@ class Resident(Table):
     def names(self) -> list[str]:
         """Of the entities."""
         return [*self.entities] or [DEFAULT]
+
+    @property
+    def enabled(self) -> list[str]:
+        """The Vessel's extensions."""
+        return [*dict.fromkeys(self.entity.enable)]
 
     def model_of(self, entity: str) -> ChatModel:
         if model := self.entities.get(entity, Named()).model or self.entity.model:
@@ -151,7 +158,8 @@ def tables(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise LychdError(f"{path} is not valid TOML: {error}.", "Correct that line.") from None
+        hint = pasted.culprit(text, str(error)) or "Correct that line."
+        raise LychdError(f"{path} is not valid TOML: {error}.", hint) from None
 
 
 def parse(text: str, path: Path) -> Codex:
@@ -170,6 +178,7 @@ def resident(path: Path) -> Resident:
 
 
 def _validated(model: type[T], settings: dict[str, Any], path: Path) -> T:
+    formats.require_known(path, settings, 1)
     try:
         return model.model_validate(settings)
     except ValidationError as error:

@@ -88,7 +88,7 @@ class Context:
 
         Within `writing`, check first and keep last: it stays even if the transaction fails.
         """
-        with self.writing():
+        with self.writing(), self._host.journal.together():  # what `apply` refuses is not kept
             entry = self._host.state.keep(self.name, kind, data)
             self.reading()
         return entry

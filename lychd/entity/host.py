@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from lychd.entity.records import Effect, Entry, Event, Refusal, Request, Verdict
 from lychd.entity.state import EVERYONE, State
 from lychd.home import Home
 from lychd.journal import Journal
+from lychd.records import now
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
@@ -34,9 +35,11 @@ class Host:
         home: Home,
         tell: Callable[[str], None] = lambda text: None,
         *,
+        generation: int | None = None,
         state: Path | None = None,
     ) -> None:
-        self.home, self.tell = home, tell
+        self.home, self.tell, self._is_live = home, tell, not state
+        self.generation = generation or (home.active().number if home.has_body else None)
         self.state = State(state or home.state_file, lambda: self.journal)
         self.faults: dict[str, str] = {}  # the last of each extension
         self._loaded: dict[str, loading.Loaded | LychdError] = {}
@@ -48,11 +51,7 @@ class Host:
 
     @property
     def enabled(self) -> list[str]:
-        return [*dict.fromkeys(self.codex.entity.enable)]
-
-    @cached_property
-    def generation(self) -> int | None:
-        return self.home.active().number if self.home.has_body else None
+        return self.codex.enabled
 
     @cached_property
     def hosted(self) -> Path | None:
@@ -90,7 +89,7 @@ class Host:
                 self._loaded[name] = loading.load(self.found[name])
             except (Exception, SystemExit) as error:
                 self._loaded[name] = LychdError(
-                    f"The extension {name} does not load: {_said(error)}."
+                    f"The extension {name} does not load: {said(error)}."
                 )
         if isinstance(loaded := self._loaded[name], LychdError):
             raise LychdError(loaded.message)
@@ -114,11 +113,13 @@ class Host:
             self._blame(name, error)
 
     def _blame(self, name: str, error: BaseException) -> str:
-        text = _said(error) if name in _said(error) else f"The extension {name}: {_said(error)}"
+        text = said(error) if name in said(error) else f"The extension {name}: {said(error)}"
         if self.faults.get(name) != text:
             self.faults[name] = text
             self.tell(text)
-            self.journal.log(None, "fault", text)
+            with suppress(sqlite3.Error):  # a full disk may be the very fault
+                self.journal.log(None, "fault", text)
+                self.journal.set_fact(f"fault of {name}", {"time": now(), "text": text})
         return text
 
     def each(self, hook: str, **arguments: Any) -> dict[str, Any]:
@@ -145,11 +146,24 @@ class Host:
         if not loaded.scripts:
             raise LychdError(f"The extension {name} has no migrations, and so no state.")
         if not {*loaded.scripts} <= {*self.state.branches().get(name, [])}:
-            from lychd.entity.branches import migrate  # slow to import, and seldom needed
-
-            migrate(self.state.path, name, loaded.migrations, loaded.scripts)
+            if self._is_live and self._is_leaving():
+                raise LychdError(f"The state of {name} is passing to another generation.")
+            self.migrate(name, loaded.scripts)
         self.state.catch_up(name, partial(self._apply, name))
         return self.state.db
+
+    def migrate(self, name: str, scripts: list[str]) -> None:
+        from lychd.entity.branches import migrate  # slow to import, and seldom needed
+
+        self.state.branches()  # which makes the file
+        migrate(self.state.path, name, self.load(name).migrations, scripts)
+
+    def _is_leaving(self) -> bool:
+        """Then it must not migrate again what is being downgraded for an earlier one."""
+        cycle = self.journal.unsettled()
+        if cycle and cycle.state == "switching" and (cycle.undoing or cycle.kind == "rollback"):
+            return self.generation == (cycle.generation if cycle.undoing else cycle.previous)
+        return self.home.has_body and self.generation != self.home.active().number
 
     def _apply(self, name: str, db: sqlite3.Connection, entry: Entry, everyones: bool) -> None:
         if not everyones:
@@ -178,15 +192,15 @@ class Host:
 
     @cached_property
     def guards(self) -> list[str]:
-        """One that does not load counts, unless it was no guard when it last did."""
-        harmless = {*(before := self.journal.fact("extensions that guard nothing") or [])}
+        """One that does not load counts, unless it was no guard, or waits to be promoted."""
+        known = dict(before := self.journal.fact("guards") or {})
         for name in self.enabled:
             with self.isolated(name):
-                is_guard = "guard" in self.load(name).hooks
-                (harmless.discard if is_guard else harmless.add)(name)
-        if sorted(harmless) != before:
-            self.journal.set_fact("extensions that guard nothing", sorted(harmless))
-        return [name for name in self.enabled if name not in harmless]
+                known[name] = "guard" in self.load(name).hooks
+        if known != before:
+            self.journal.set_fact("guards", known)
+        added = {name for name in self.enabled if self.home.local(name).folder.exists()}
+        return [name for name in self.enabled if known.get(name, name not in added)]
 
     def permit(self, effect: Effect, wait: float = 0) -> Verdict:
         """ "ask" only while the Magus has not answered. An answer holds for one such effect."""
@@ -228,5 +242,5 @@ class Host:
                 requests.mark_told(self.journal, request)
 
 
-def _said(error: BaseException) -> str:
+def said(error: BaseException) -> str:
     return error.message if isinstance(error, LychdError) else f"{type(error).__name__}: {error}"

@@ -1,7 +1,6 @@
 """Find extensions: those installed with this LychD, and those that a generation brought."""
 
 import importlib
-import json
 import sys
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -10,6 +9,7 @@ from types import ModuleType
 
 import pluggy
 
+from lychd.entity import promoted
 from lychd.entity.hooks import Hooks
 from lychd.entity.promoted import GROUP
 
@@ -28,14 +28,29 @@ class Loaded:
 
 
 def find(hosted: Path | None) -> dict[str, Found]:
-    brought = json.loads((hosted / "index.json").read_bytes())["modules"] if hosted else {}
-    found = {name: Found(module, hosted / root) for name, (root, module) in brought.items()}
+    brought = promoted.modules(hosted) if hosted else {}
+    found = {name: Found(module.name, module.root) for name, module in brought.items()}
     return found | {point.name: Found(point.module) for point in entry_points(group=GROUP)}
 
 
+_roots: dict[str, Path] = {}  # by package, where this process has been importing it from
+
+
+def _import_from(root: Path, package: str) -> None:
+    """A Vessel outlasts generations, and has to let go of an earlier one's modules."""
+    if (earlier := _roots.get(package)) == root:
+        return
+    if earlier:
+        sys.path.remove(str(earlier))
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+            del sys.modules[name]
+    sys.path.append(str(root))  # last: it cannot stand in for anything of LychD's
+    _roots[package] = root
+
+
 def load(found: Found) -> Loaded:
-    if found.root and str(found.root) not in sys.path:
-        sys.path.append(str(found.root))  # last: it cannot stand in for anything of LychD's
+    if found.root:
+        _import_from(found.root, found.module.partition(".")[0])
     module: ModuleType = importlib.import_module(found.module)
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(Hooks)

@@ -3,16 +3,56 @@ from the generation's own folders, to which the body can write."""
 
 import json
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from lychd.body import Body
 from lychd.codex import CORE
 from lychd.home import Home
 from lychd_base import files
 from lychd_crypt import trees
+from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Generation
 
 GROUP = "lychd"  # of entry points
 DECLARED = ".lychd"  # the folder, at the top of any repository, that holds KIND/NAME.toml
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    repository: str
+    root: Path  # from which it is imported
+
+
+def is_declared(path: str) -> bool:
+    return PurePosixPath(f"/{path}").match(f"/{DECLARED}/*/*.toml")
+
+
+def modules(hosted: Path) -> dict[str, Module]:
+    """The extensions of the Vessel that a generation brings, by name."""
+    listed = json.loads((hosted / "index.json").read_bytes())["modules"]
+    return {
+        name: Module(module, root.partition("/")[0], hosted / root)
+        for name, (root, module) in listed.items()
+    }
+
+
+def extends_the_vessel(body: Body, repository: str) -> bool:
+    """And so not the body."""
+    tip = body.generation.manifest.sources[repository].tip
+    may = repository != CORE and (body.folder(repository) / "pyproject.toml").exists()
+    return may and bool(_entry_points(body.home.dream(repository), tip))
+
+
+def differ(one: Body, other: Body) -> bool:
+    """Whether other code runs in the Vessel under these two."""
+
+    def tips(body: Body) -> set[str]:
+        brought = modules(prepare(body.home, body.generation)).values()
+        return {body.generation.manifest.sources[module.repository].tip for module in brought}
+
+    return one.home.is_itself or tips(one) != tips(other)
 
 
 def folder(generation: Generation) -> Path:
@@ -34,23 +74,22 @@ def prepare(home: Home, generation: Generation) -> Path:
 
 def _fill(home: Home, generation: Generation, staged: Path) -> None:
     declared: dict[str, str] = {}
-    modules: dict[str, list[str]] = {}
+    found: dict[str, list[str]] = {}
     for name, source in generation.manifest.sources.items():
         dream = home.dream(name)
         for path in trees.paths(dream, source.tip):
-            is_one = PurePosixPath(f"/{path}").match(f"/{DECLARED}/*/*.toml")
-            if is_one and (text := trees.read(dream, source.tip, path)) is not None:
+            if is_declared(path) and (text := trees.read(dream, source.tip, path)) is not None:
                 declared[f"{name}/{path}"] = text.removeprefix("\ufeff")
-        project = name != CORE and trees.read(dream, source.tip, "pyproject.toml")
-        if project and (points := entry_points(project)):
+        if name != CORE and (points := _entry_points(dream, source.tip)):
             dream.export(source.tip, staged / name)
             root = f"{name}/src" if (staged / name / "src").is_dir() else name
-            modules |= {point: [root, module] for point, module in points.items()}
-    files.write(staged / "index.json", json.dumps({"declared": declared, "modules": modules}))
+            found |= {point: [root, module] for point, module in points.items()}
+    files.write(staged / "index.json", json.dumps({"declared": declared, "modules": found}))
 
 
-def entry_points(pyproject: str) -> dict[str, str]:
+def _entry_points(dream: Dream, commit: str) -> dict[str, str]:
     """The extensions of the Vessel that a project offers: their modules, by name."""
+    pyproject = (trees.read(dream, commit, "pyproject.toml") or "").removeprefix("\ufeff")
     try:
         return dict(tomllib.loads(pyproject)["project"]["entry-points"][GROUP])
     except (ValueError, KeyError, TypeError):

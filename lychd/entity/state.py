@@ -12,6 +12,7 @@ from typing import Any
 from lychd.entity.records import Entry
 from lychd.journal import Journal
 from lychd.records import now
+from lychd_base import files
 
 EVERYONE = ""  # stands for the extension, in an entry that is for all of them
 _BOOKS = """
@@ -33,6 +34,7 @@ class State:
     def db(self) -> sqlite3.Connection:
         """This thread's connection."""
         if not hasattr(self._thread, "db"):
+            self._journal()  # which makes the home, if there is none
             self.path.parent.mkdir(0o700, exist_ok=True)
             self._thread.db = sqlite3.connect(self.path, timeout=60, isolation_level=None)
             self._thread.db.row_factory = sqlite3.Row
@@ -46,8 +48,7 @@ class State:
 
     def branches(self) -> dict[str, list[str]]:
         """For each extension that has state, the migration scripts that have run."""
-        rows = self.db.execute("SELECT extension, scripts FROM lychd_branches")
-        return {name: json.loads(scripts) for name, scripts in rows}
+        return _branches(self.db)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -92,5 +93,29 @@ class State:
 
     def restore(self, saved: Path) -> None:
         """In place and in one transaction, so that others may have the state open meanwhile."""
+        try:
+            live = self.db
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise
+            self.close()
+            for suffix in ("-wal", "-shm", ""):
+                files.remove(Path(f"{self.path}{suffix}"))
+            live = self.db
         with closing(sqlite3.connect(f"{saved.as_uri()}?immutable=1", uri=True)) as source:
-            source.backup(self.db)
+            source.backup(live)
+
+
+def _branches(db: sqlite3.Connection) -> dict[str, list[str]]:
+    rows = db.execute("SELECT extension, scripts FROM lychd_branches")
+    return {name: json.loads(scripts) for name, scripts in rows}
+
+
+def branches_in(path: Path, *, is_copy: bool = False) -> dict[str, list[str]]:
+    """Without changing the file. One that cannot be read has none."""
+    mode = "immutable=1" if is_copy else "mode=rw"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=60)) as db:
+            return _branches(db)
+    except sqlite3.DatabaseError:
+        return {}

@@ -19,7 +19,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        self._db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+        )
         if self._one("PRAGMA user_version") > FORMAT:
             raise LychdError(f"{path} was written by a newer LychD.", "Upgrade LychD.")
         versioned = self._one("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")

@@ -10,18 +10,20 @@ from typing import Literal
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.codex.upstream import Extension
+from lychd.entity import promoted
 from lychd.forge.project import Project
 from lychd.records import WHOLE, Suite
 from lychd.stage import Stage
 from lychd_base import files
 from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
-from lychd_tomb.job import OUTBOX, program
+from lychd_tomb.job import INSIDE, OUTBOX, Ended, program
 
 IMPORTS = ":imports"
 NO_TESTS = 5  # the exit status of pytest and unittest
 _RAN_NONE = re.compile(r"^Ran 0 tests", re.MULTILINE)
 TRACES_KEPT = 20
+_REPORT = str(OUTBOX / "report")
 _NOT_MODULES = re.compile(
     r"^(testing|docs?|examples?|scripts|build|benchmarks?)/|(^|/)(tests?|migrations)/|"
     r"(^|/)(test_[^/]*|[^/]*_test|tests?|conftest|setup|noxfile|hatch_build|__main__)\.py$"
@@ -70,28 +72,57 @@ def run(
     look: Callable[[Path], object] = lambda outbox: None,
 ) -> Run:
     """`look` can read what else the job left in its outbox."""
-    result, report = Run(), str(OUTBOX / "report")
     repository = name.removesuffix(IMPORTS)
-    modules = _modules(body, repository) if name != repository else {}
-    if not (modules or (name == repository and command(body, name))):
-        return result
+    if name == repository:
+        return run_in(body, name, command(body, name), variables, look)
+    if not (modules := _modules(body, repository)):
+        return Run()
     with body.home.scratch() as scratch:
-        stage = Stage(body, scratch)
-        if modules:
-            python = body.generation.env / "bin/python"
-            argv = [str(python), *program("imports"), report, json.dumps(modules)]
-            ended, out = stage.run(argv, variables=variables)
-        else:
-            argv = shell(command(body, name))
-            told = {"PYTEST_PLUGINS": "lychd_report", "LYCHD_REPORT": report, **(variables or {})}
-            ended, out = stage.run(argv, within=name, tests=True, variables=told)
+        as_vessel, told = _setting(body, repository)
+        argv = ["python", *program("imports"), _REPORT, json.dumps(modules)]
+        told |= variables or {}
+        ended, out = Stage(body, scratch).run(argv, as_vessel=as_vessel, variables=told)
         look(out)
-        reports = (out / "report").exists()
-        for line in returns.read_lines(out / "report", Line):
-            result.add(line)
-    counted = reports or _RAN_NONE.search(ended.output)
+        return _read(ended, out, modules)
+
+
+def run_in(
+    body: Body,
+    repository: str,
+    test: str,
+    variables: Mapping[str, str] | None = None,
+    look: Callable[[Path], object] = lambda outbox: None,
+    tree: Path | None = None,
+) -> Run:
+    """A test command, in the repository's folder or in a `tree` that stands in for it."""
+    if not test:
+        return Run()
+    with body.home.scratch() as scratch:
+        stage, (as_vessel, told) = Stage(body, scratch), _setting(body, repository)
+        stage.sources[repository] = tree or stage.sources[repository]
+        told |= {"PYTEST_PLUGINS": "lychd_report", "LYCHD_REPORT": _REPORT, **(variables or {})}
+        ended, out = stage.run(
+            shell(test), within=repository, tests=True, as_vessel=as_vessel, variables=told
+        )
+        look(out)
+        return _read(ended, out, ())
+
+
+def _setting(body: Body, repository: str) -> tuple[bool, dict[str, str]]:
+    """Whether it runs in LychD's environment, where neither it nor the reporter is installed."""
+    if body.home.is_itself or not promoted.extends_the_vessel(body, repository):
+        return False, {}
+    root = Project(body.folder(repository)).import_root
+    return True, {"PYTHONPATH": f"{root}:{INSIDE / 'plugin'}"}
+
+
+def _read(ended: Ended, out: Path, expected: Collection[str]) -> Run:
+    result = Run()
+    for line in returns.read_lines(out / "report", Line):
+        result.add(line)
+    counted = (out / "report").exists() or _RAN_NONE.search(ended.output)
     ended_well = ended.code == 0 or (ended.code == NO_TESTS and counted)
-    if not ended_well or modules.keys() - result.outcomes.keys():
+    if not ended_well or {*expected} - result.outcomes.keys():
         result.add(Line(WHOLE, "failed", f"{ended.output}\n(exit status {ended.code})"))
     elif not counted:
         result.add(Line(WHOLE, "passed", ""))

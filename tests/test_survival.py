@@ -1,0 +1,145 @@
+"""An extension of the Vessel, as `extension new` writes it, carried through real updates."""
+
+import pytest
+
+from sites import DIES_LIVE, change, commit
+
+pytestmark = pytest.mark.slow
+
+CODE, TEST = "lychd_memo/__init__.py", "tests/test_lychd_memo.py"
+SECOND = "lychd_memo/migrations/0002_more.py"
+LAST_HOOK = "@hook\ndef inventory"
+ADD, DROP = (f"op.execute('ALTER TABLE memo_notes {how} colour')" for how in ("ADD", "DROP"))
+BY_NAME = ("memo_notes VALUES", "memo_notes (id, entity, text) VALUES")
+IS_LIVE = "import os; live = not os.path.exists('/run/lychd/job.json')"
+
+
+def migration(upgrade, downgrade="pass"):
+    return (
+        'from alembic import op\nrevision, down_revision = "0002", "0001"\n'
+        f"def upgrade():\n    {upgrade}\ndef downgrade():\n    {downgrade}\n"
+    )
+
+
+def with_hook(text):
+    return (LAST_HOOK, f"@hook\n{text}\n\n\n{LAST_HOOK}")
+
+
+@pytest.fixture
+def memo(shop):
+    """The shop, with the extension promoted and enabled, and one note."""
+    shop.lychd("extension", "new", "memo", shop.root / "memo")
+    shop.lychd("extension", "add", shop.root / "memo")
+    shop.configure("entity", enable=["memo"])
+    shop.memo = shop.home / "crypt/extensions/memo"
+    shop.call("memo", "show", code=2)  # only promoted code is loaded
+    record = shop.promote()
+    assert passed(record) == {"core": 1, "memo": 1, "memo:imports": 1, "memo:survival": 2}
+    assert "it changes memo, which runs in the Vessel" in record["needs_consent"]
+    shop.lychd("memo", "add", "Water the ferns.")
+    return shop
+
+
+def passed(record):
+    return {suite["name"]: suite["passed"] for suite in record["suites"]}
+
+
+def notes(site):
+    return site.lychd("memo", "show")["notes"]
+
+
+def columns(site):
+    rows = site.sql("PRAGMA table_info(memo_notes)", site.home / "entity/state.db")
+    return [row[1] for row in rows]
+
+
+def test_a_candidate_that_an_extension_would_not_survive_is_rejected(memo):
+    change(memo.home / "crypt/current/extensions/memo", {CODE: "raise SystemExit('the body')"})
+    assert notes(memo) == ["Water the ferns."]  # what the body writes there is never loaded
+
+    commit(memo.memo, "Tidy", {SECOND: migration("op.execute('DELETE FROM memo_notes')")})
+    assert "memo: note 1 is gone" in memo.rejection()["reason"]
+
+    only_with_rows = "assert not op.get_bind().exec_driver_sql('SELECT * FROM memo_notes').all()"
+    commit(memo.memo, "Check", {SECOND: migration(only_with_rows)})
+    assert "memo: Its state does not read" in memo.rejection()["reason"]
+
+    quieter = ('"\\n".join(found)', '"\\n".join(found).lower()')
+    follows = ('== "The ferns need', '== "the ferns need')
+    commit(memo.memo, "Be quiet", {SECOND: None, CODE: quieter, TEST: follows})
+    record = memo.rejection()
+    assert passed(record)["memo"] == 1 and "memo:earlier-tests" in record["reason"]
+    assert notes(memo) == ["Water the ferns."]
+
+    memo.lychd("known-failures", "--lost")
+    assert "earlier tests of memo are known to fail" in memo.candidate()["needs_consent"]
+
+
+def test_earlier_tests_follow_a_rename_and_the_state_goes_up_and_back_with_its_rows(memo):
+    renamed = [("def notes(", "def notes_of("), ("= notes(", "= notes_of("), BY_NAME]
+    edits = {CODE: [*renamed, (":= notes(", ":= notes_of(")], SECOND: migration(ADD, DROP)}
+    commit(memo.memo, "Add colours", edits | {TEST: (".notes(", ".notes_of(")})
+
+    record = memo.promote()
+
+    assert passed(record)["memo:earlier-tests"] == 1 and passed(record)["memo:survival"] == 3
+    assert "it migrates the state of memo" in record["needs_consent"] and "colour" in columns(memo)
+    memo.sql("INSERT INTO memo_notes VALUES (9, 'default', 'Since.', 'red')", state(memo))
+    memo.lychd("gc")
+
+    record = memo.lychd("rollback")["record"]
+
+    assert notes(memo) == ["Water the ferns.", "Since."] and "colour" not in columns(memo)
+    (kept,) = (memo.home / "snapshots").glob("displaced-*-state/stores/*")
+    assert memo.sql("SELECT colour FROM memo_notes WHERE id = 9", kept) == [("red",)]
+    assert record["displaced"] == [str(kept.parents[1])]
+
+
+def state(site):
+    return site.home / "entity/state.db"
+
+
+def test_a_loss_that_shows_only_after_the_restart_is_rolled_back_and_undone(memo):
+    wipe = f"{IS_LIVE}; live and op.execute('DELETE FROM memo_notes')"
+    commit(memo.memo, "Tidy", {SECOND: migration(wipe)})
+    memo.candidate()
+    memo.lychd("memo", "add", "Buy milk.")
+
+    result = memo.lychd("approve", code=5)
+
+    assert "did not survive the restart. memo: note 1 is gone" in result["record"]["reason"]
+    assert notes(memo) == ["Water the ferns.", "Buy milk."] and memo.get()["items"] == ["apple"]
+
+
+def test_extensions_hear_of_a_cycle_and_can_stop_it_or_roll_it_back(memo):
+    listener = """def on_event(context, event):
+    from lychd.api import Refusal
+    context.log("heard", f"{event.name} {event.key} {context.generation}")
+    if (context.home / event.name).exists():
+        raise Refusal("Not today.")"""
+    commit(memo.memo, "Listen", {CODE: with_hook(listener)})
+    memo.promote()
+    memo.release()
+    memo.candidate()
+
+    (memo.home / "before-update").touch()
+    assert "Not today." in memo.text("approve", code=1)
+    assert memo.step()[0] == "awaiting-consent"
+    (memo.home / "before-update").rename(memo.home / "after-rebirth")
+    assert "Not today." in memo.lychd("approve", code=5)["record"]["reason"]
+    (memo.home / "after-rebirth").unlink()
+    memo.release({"shop.py": DIES_LIVE, ".lychd/wards/new.toml": "# none yet"})
+    assert any("wards" in reason for reason in memo.candidate()["needs_consent"])
+    memo.lychd("deny")
+
+    heard = memo.sql("SELECT text FROM events WHERE name = 'memo:heard'", memo.home / "journal.db")
+    assert [text for (text,) in heard] == [
+        "after-rebirth cycle-3 3",
+        "cycle-ended cycle-3 3",
+        "before-update cycle-4 3",
+        "before-update cycle-4 3",
+        "after-rebirth cycle-4 4",
+        "cycle-ended cycle-4 3",
+        "after-rollback cycle-4 3",
+        "cycle-ended cycle-5 3",
+    ]
