@@ -29,6 +29,19 @@ class Home:
         return self.root / "journal.db"
 
     @property
+    def entity(self) -> Path:
+        """What belongs to the Vessel's extensions and the gateway. The body cannot see it."""
+        return self.root / "entity"
+
+    @property
+    def state_file(self) -> Path:
+        return self.entity / "state.db"
+
+    @property
+    def has_body(self) -> bool:
+        return (self.crypt / "current").is_symlink()
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 
@@ -111,6 +124,10 @@ class Home:
 
     def save_point(self, cycle: int) -> Snapshot:
         return Snapshot(self.snapshots / f"save-point-{cycle}")
+
+    def state_save_point(self, cycle: int) -> Snapshot:
+        """Of the extensions' state, which goes back only where the earlier code needs that."""
+        return Snapshot(self.snapshots / f"save-point-{cycle}-state")
 
     def displaced(self, cycle: int, suffix: str = "") -> Snapshot:
         """The data as it was before going back changed it."""

@@ -11,7 +11,7 @@ from lychd.records import Cycle, now
 from lychd_base.errors import LychdError
 
 # Revisions only add, so that an older LychD can use a newer journal. FORMAT rises if it cannot.
-REVISION = "0001"
+REVISION = "0002"
 FORMAT = 1
 
 
@@ -19,7 +19,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        self._db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+        )
         if self._one("PRAGMA user_version") > FORMAT:
             raise LychdError(f"{path} was written by a newer LychD.", "Upgrade LychD.")
         versioned = self._one("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
@@ -32,8 +34,11 @@ class Journal:
     def close(self) -> None:
         self._db.close()
 
+    def sql(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._db.execute(query, values)
+
     def _one(self, query: str, *values: object) -> Any:
-        rows = self._db.execute(query, values).fetchall()
+        rows = self.sql(query, *values).fetchall()
         return rows[0][0] if rows else None
 
     @contextmanager
