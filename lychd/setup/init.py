@@ -1,11 +1,12 @@
 """Make a home and its first generation, from a URL or from a checkout that is in use."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -20,14 +21,13 @@ from lychd.forge.project import Project
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.setup import detect, environment, itself, repository, template
+from lychd.setup.claiming import whole_or_nothing
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
 from lychd_crypt.upstream import shown
-
-_MADE = ("crypt", "tomb", "snapshots", "logs", "run")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Made:
 
 def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     given_file = request.codex or home.codex_file
-    text = codex_file.read_text(given_file) if request.codex or given_file.exists() else ""
+    text = _codex_text(home, request.codex)
     given = codex_file.tables(text, given_file)
     if request.itself and not (
         request.checkout or "url" in request.upstream or "upstream" in given
@@ -67,7 +67,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     if homeless := [name for name, extension in asked.extensions.items() if not extension.url]:
         raise LychdError(f"The extension {homeless[0]} needs a `url`.", "Or add it after `init`.")
 
-    with _whole_or_nothing(home):
+    with whole_or_nothing(home):
         progress("fetching upstream" + (", and reading the checkout" if checkout else ""))
         private = home.private(asked, request.checkout or home.local(CORE).folder)
         imported = repository.bring_in(home, CORE, asked.upstream, checkout, private)
@@ -113,12 +113,23 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         if request.itself:
             known_good.mark(home.root, 1)
         files.write(home.codex_file, write_codex())
-        journal = Journal(staged := files.staging(home.journal_file))
-        journal.set_fact("bases", bases)
-        journal.set_fact("adopted databases", found.databases)
-        journal.close()
-        files.publish(staged, home.journal_file)  # this is what makes it a home
+        home.data.mkdir(exist_ok=True)
+        with closing(Journal(home.journal_file)) as journal, journal.together():
+            journal.set_fact("adopted databases", found.databases)
+            journal.set_fact("bases", bases)  # this is what makes it a home with a body
     return Made(imported.kinds, settings, manifest.python_version, undetected, notes)
+
+
+def _codex_text(home: Home, given: Path | None) -> str:
+    """A Codex that is named replaces the home's own, but for tables that are not about the body."""
+    own = codex_file.read_text(home.codex_file) if home.codex_file.exists() else ""
+    if not given:
+        return own
+    text = codex_file.read_text(given)
+    named = {"upstream", "body", "phylactery", "extensions", *codex_file.tables(text, given)}
+    others = codex_file.tables(own, home.codex_file).items()
+    kept = {name: table for name, table in others if name not in named and isinstance(table, dict)}
+    return f"{text}\n{tomlkit.dumps(kept)}" if kept else text
 
 
 def _from_where_it_was_installed(request: Request) -> Request:
@@ -205,34 +216,3 @@ def _warnings(body: Body, checkout: Checkout | None, old: environment.Environmen
     if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
         url = shown(body.codex.upstream.url or "")
         yield f"The checkout has several remotes; LychD follows {url}."
-
-
-@contextmanager
-def _whole_or_nothing(home: Home) -> Iterator[None]:
-    root, existed = home.root, home.root.exists()
-    marker = root / "init-unfinished"
-    if home.journal_file.exists():
-        raise LychdError(f"{root} is a LychD home already.", "Choose another with --home.")
-    ours = {"codex.toml", "data", *((*_MADE, marker.name) if marker.exists() else ())}
-    if existed and any(
-        p.name not in ours and "lychd-partial" not in p.name for p in root.iterdir()
-    ):
-        raise LychdError(f"{root} is not empty.", "Choose a new folder with --home.")
-    root.mkdir(parents=True, exist_ok=True)
-    if not (held := files.lock(marker, wait=False)):
-        raise LychdError(f"Another `lychd init` is at work in {root}.")
-    with held:
-        try:
-            root.chmod(0o700)
-            for name in _MADE:
-                files.remove(root / name)
-            for folder in (home.crypt / "extensions", home.snapshots, home.logs):
-                folder.mkdir(parents=True)
-            yield
-            home.data.mkdir(exist_ok=True)
-        except BaseException:
-            for path in (root / name for name in _MADE) if existed else [root]:
-                files.remove(path)
-            raise
-        finally:
-            marker.unlink(missing_ok=True)
