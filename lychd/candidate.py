@@ -10,7 +10,7 @@ from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import Unfit
-from lychd_crypt import resolving, vcs
+from lychd_crypt import history, resolving, submodules, vcs
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
 
@@ -60,8 +60,25 @@ def rebase(update: Update) -> None:
         repo.base_label, repo.target_label = dream.describe(repo.base), dream.describe(repo.target)
         if repo.moves:
             update.tell(f"rebasing {name} from {repo.base_label} onto {repo.target_label}")
-        tip = repo.tip or dream.rebase(repo.base, repo.frozen, repo.target, update.committer)
+        if not repo.tip:
+            _gather_moved_submodules(update, name)
+        tip = repo.tip or history.replay(
+            dream, repo.base, repo.frozen, repo.target, update.committer
+        )
         move_to(update, name, tip)
+
+
+def _gather_moved_submodules(update: Update, name: str) -> None:
+    """Where both sides have moved one, the rebase needs both commits."""
+    repo, dream = update.cycle.repositories[name], update.vessel.home.dream(name)
+    if repo.moves and submodules.moved(dream, repo.base, repo.frozen):
+        for commit in (repo.frozen, repo.target):
+            _gather(update, name, commit)
+
+
+def _gather(update: Update, name: str, commit: str) -> None:
+    local = update.vessel.home.local(name)
+    submodules.gather(local.dream, commit, update.codex.repositories[name].url, local.folder)
 
 
 def move_to(update: Update, name: str, tip: str) -> None:
@@ -164,6 +181,8 @@ def build(update: Update) -> None:
         name: Source(base=repo.target, tip=repo.tip, label=repo.target_label)
         for name, repo in cycle.repositories.items()
     }
+    for name, source in sources.items():
+        _gather(update, name, source.tip)
     old, built = home.active().manifest, update.body.generation
     familiar = Familiar.of(built.manifest if built.is_sealed() else old)
     forge(update.body, sources, update.codex_text, familiar)

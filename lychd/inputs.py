@@ -8,7 +8,7 @@ from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
-from lychd_crypt import signatures, upstream
+from lychd_crypt import contents, signatures, submodules, upstream
 from lychd_crypt.dream import NOTHING, Dream
 
 
@@ -37,7 +37,9 @@ def gather(update: Update, targets: dict[str, str]) -> bool:
     home, codex, cycle = update.vessel.home, update.codex, update.cycle
     bases, running = update.vessel.bases, home.active().manifest.sources
     for name, target in targets.items():
-        frozen, left_out = home.local(name, codex).freeze()
+        local = home.local(name, codex)
+        frozen, left_out = local.freeze()
+        submodules.require_recorded(local.dream, frozen, local.folder, local.private)
         cycle.repositories[name] = Repository(
             base=bases[name],
             running=running[name].tip if name in running else NOTHING,
@@ -62,6 +64,7 @@ def _target(dream: Dream, remote: Upstream, base: str, to: str | None) -> str:
     if commit == base or (tag and not to and dream.contains(base, commit)):  # never downhill
         return base
     signatures.require(dream, remote.signers, commit, tag)
+    contents.require_within_limits(dream, commit)
     return commit
 
 

@@ -1,174 +1,144 @@
-"""Read somebody's checkout, or plain folder, without changing a byte of it."""
+"""Ask about somebody's checkout, or plain folder, without changing a byte of it."""
 
 import os
-import re
-import shutil
-import tempfile
-from collections.abc import Collection, Sequence
+import pwd
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import sorting, upstream, vcs
+from lychd_base.programs import Result
+from lychd_crypt import following, vcs
 from lychd_crypt.dream import NOTHING, Dream
-from lychd_crypt.local import Local
-from lychd_crypt.sorting import Kind
 
 
 @dataclass(frozen=True)
 class Checkout:
     folder: Path
 
-    def _ask(self, *args: str) -> str:
+    def _git(self, *args: str, home: Path | None = None) -> Result:
         """Only for questions that make git run nothing which the checkout configures."""
-        return vcs.git("-C", self.folder, *args, check=False).out.strip()
+        env = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+        env |= {"HOME": str(home)} if home else {}
+        where = (f"--git-dir={self.folder / '.git'}", f"--work-tree={self.folder}")
+        return vcs.git(*where, *args, cwd=self.folder, env=env, check=False, as_operator=bool(home))
+
+    def ask(self, *args: str) -> str:
+        return self._git(*args).out.strip() if self.is_repository() else ""
+
+    def setting(self, *query: str) -> str:
+        """As the checkout's owner has it, whose settings for every repository count too."""
+        return self._git("config", *query, home=self._owners_home()).out.strip()
+
+    def _owners_home(self) -> Path:
+        if (owner := self.folder.stat().st_uid) != os.geteuid():
+            with suppress(KeyError):
+                return Path(pwd.getpwuid(owner).pw_dir)
+        return Path.home()
+
+    def ignore_files(self) -> list[Path]:
+        """Those beside `.gitignore`, the weakest first."""
+        settings = os.environ.get("XDG_CONFIG_HOME") or self._owners_home() / ".config"
+        general = self.setting("--path", "core.excludesFile") or Path(settings, "git/ignore")
+        paths = (self.folder / general, self.git_path("info/exclude"))
+        return [path for path in paths if os.path.isfile(path)]
+
+    def git_path(self, name: str) -> Path:
+        return self.folder / (self.ask("rev-parse", "--git-path", name) or f".git/{name}")
 
     def is_repository(self) -> bool:
         return (self.folder / ".git").exists()
 
+    def top(self) -> Path | None:
+        """The checkout of which this folder is only a part, if there is one."""
+        above = next((p for p in self.folder.parents if Checkout(p).is_repository()), None)
+        if self.is_repository() or not above:
+            return None
+        inside = f"HEAD:{self.folder.relative_to(above)}"
+        return above if Checkout(above).ask("rev-parse", "-q", "--verify", inside) else None
+
     def head(self) -> str:
+        """The commit that is checked out. Refuses a state in which the files are not settled."""
         if not self.is_repository():
             return NOTHING
-        vcs.require_finished(self.folder, Path(self._ask("rev-parse", "--absolute-git-dir")))
-        if self._ask("config", "--bool", "core.sparseCheckout") == "true":
+        found = self._git("rev-parse", "--show-object-format", "--absolute-git-dir")
+        kind, _, dot_git = found.out.strip().partition("\n")
+        if found.code or kind != "sha1":
             raise LychdError(
-                f"{self.folder} is a sparse checkout: its absent files would count as deleted.",
-                "Run `git sparse-checkout disable` there, and retry.",
+                f"LychD cannot read the repository in {self.folder}: {found.err or kind}.",
+                "Repair it; or adopt a copy that has no `.git`, and give upstream's URL.",
             )
-        return self._ask("rev-parse", "-q", "--verify", "HEAD") or NOTHING
+        vcs.require_finished(self.folder, Path(dot_git))
+        if unmerged := vcs.names(self._git("ls-files", "-z", "--unmerged")):
+            name = unmerged[0].partition("\t")[2]
+            raise LychdError(
+                f"{self.folder / name} has a conflict that git does not know as resolved.",
+                "Edit the marked lines, `git add` the file, and retry.",
+            )
+        return self.ask("rev-parse", "-q", "--verify", "HEAD") or NOTHING
 
     def has_commits(self) -> bool:
         return self.head() != NOTHING
 
     def branch(self) -> str:
-        return self._ask("symbolic-ref", "-q", "--short", "HEAD")
+        return self.ask("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
 
     def remotes(self) -> list[str]:
-        return self._ask("remote").split() if self.is_repository() else []
+        return self.ask("remote").split()
 
-    def follows(self) -> dict[str, str]:
+    def url(self, remote: str = "") -> str:
+        """By default, of the remote that updates come from: beside a fork, that is `upstream`."""
+        remotes = self.remotes()
+        order = [remote] if remote else ["upstream", self._tracking("remote"), "origin", *remotes]
+        if not (chosen := next((name for name in order if name in remotes), "")):
+            return ""
+        url = self.ask("remote", "get-url", "--", chosen)
+        return str((self.folder / url).resolve()) if os.path.exists(self.folder / url) else url
+
+    def tracked(self) -> tuple[str, str]:
+        """The URL and the branch that `git pull` would take; empty if there is none."""
+        remote, branch = self._tracking("remote"), self._tracking("merge")
+        return remote and self.url(remote), branch.removeprefix("refs/heads/")
+
+    def _tracking(self, key: str) -> str:
+        return self.ask("config", f"branch.{self.branch()}.{key}")
+
+    def follows(self, url: str = "") -> dict[str, str]:
         """The [upstream] table that fits this checkout; empty if it has no remote."""
-        if not (remotes := self.remotes()):
+        url = url or self.url()
+        return {"url": url, **following.choose(self, url)} if url else {}
+
+    def left_out_by_sparseness(self) -> set[str]:
+        if self.ask("config", "--bool", "core.sparseCheckout") != "true":
+            return set()
+        return {line[2:] for line in vcs.names(self._git("ls-files", "-zt")) if line[0] == "S"}
+
+    def staged(self, head: str) -> dict[str, str]:
+        """The blobs that were added to the index and not committed, by path."""
+        if head == NOTHING:
             return {}
-        branch = self.branch()
-        tracked = self._ask("config", f"branch.{branch}.remote")
-        remote = next(name for name in (tracked, "upstream", "origin", *remotes) if name in remotes)
-        url = self._ask("config", f"remote.{remote}.url")
-        if (self.folder / url).exists():
-            url = str((self.folder / url).resolve())
-        if remote == tracked and (merge := self._ask("config", f"branch.{branch}.merge")):
-            return {"url": url, "branch": merge.removeprefix("refs/heads/")}
-        tag = "" if branch else self._ask("describe", "--tags", "--abbrev=0")
-        if upstream.version_of(tag):
-            return {"url": url, "tags": re.sub(r"\d.*", "", tag) + "[0-9]*"}
-        return {"url": url}
+        listing = ("diff-index", "--cached", "-z", "--diff-filter=AM", "--ignore-submodules", head)
+        fields = vcs.names(self._git(*listing))
+        return {path: row.split()[3] for row, path in zip(fields[::2], fields[1::2], strict=True)}
 
-    def stashes(self) -> int:
-        return int(self._ask("rev-list", "--walk-reflogs", "--count", "refs/stash") or 0)
+    def copy_history(self, dream: Dream, commit: str) -> bool:
+        """False if a part is in neither. Only object files are read, so nothing is fetched."""
+        if dream.has(commit):
+            return True
+        objects = str(self.git_path("objects")).replace("\\", "\\\\").replace('"', '\\"')
+        known = "".join(f"^{one}\n" for one in dream.git("rev-parse", "--all").out.split())
+        pack = ("pack-objects", "-q", "--revs", dream.git_dir / "objects/pack/pack")
+        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"'}
+        where, wanted = f"--git-dir={dream.git_dir}", f"{commit}\n{known}"
+        done = vcs.git(where, *pack, env=env, stdin=wanted, check=False)
+        if "No space left" in done.err:
+            raise LychdError(f"git failed: {done.err}")
+        return not done.code
 
-    def base(self, dream: Dream, head: str, url: str, branch: str | None, tags: str | None) -> str:
-        """The newest commit of this checkout that came from upstream."""
-        theirs = [f"refs/tags/{tag}" for tag in upstream.releases(dream, tags)] if tags else []
-        if branch:
-            theirs.append(upstream.branch_head(dream, branch))
-            # What it last fetched was upstream's too, even if upstream has since disowned it.
-            seen = self._ask("rev-parse", "-q", "--verify", "@{upstream}")
-            if self.follows() == {"url": url, "branch": branch} and seen and dream.has(seen):
-                theirs.append(seen)
-        if base := dream.git("merge-base", head, *theirs, check=False).out.strip():
-            return base
-        raise LychdError(
-            f"{self.folder} shares no history with the upstream {upstream.shown(url)}.",
-            "Name the right `url` under [upstream] in a Codex, and pass it with --codex.",
-        )
-
-    def sort(self, dream: Dream, head: str, private: Sequence[str]) -> dict[str, Kind]:
-        """Sort every path that differs from `head`. Those in `private` are not looked at."""
-        modes = self._ask("config", "--bool", "core.fileMode") or "true"
-        settings = ("-c", f"core.fileMode={modes}", "--literal-pathspecs")
-        with tempfile.TemporaryDirectory() as scratch:
-            # A fresh index also shows the edits that `assume-unchanged` hides from git.
-            def git(*args: str) -> list[str]:
-                index = Path(scratch, "index")
-                return dream.git_on(self.folder, index, *settings, *args).out.split("\0")
-
-            def others(*options: str) -> list[str]:
-                listing = git("ls-files", "-z", "--others", *options)[:-1]
-                return [name.rstrip("/") for name in listing]
-
-            git("read-tree", "--empty" if head == NOTHING else head)
-            rules = ["--exclude-standard"]
-            if (own_rules := self.folder / ".git/info/exclude").is_file():
-                rules.append(f"--exclude-from={own_rules}")
-            ignored = set(others(*rules, "--ignored", "--directory"))
-            found = {*ignored, *others(*rules, "--directory"), *others(*rules)}
-            kinds = self._sort_placeholders(git("ls-files", "-z")[:-1], found, private)
-            for name in sorted(found):
-                above = [str(parent) for parent in PurePath(name).parents]
-                if {name, *above} & set(private) or any(
-                    kinds.get(p, "code") != "code" for p in above
-                ):
-                    continue
-                kinds[name] = sorting.sort_found(self.folder, name, ignored=name in ignored)
-                if kinds[name] == "code" and _is_folder(self.folder / name):
-                    if (self.folder / name / ".git").exists():
-                        kinds[name] = "data"  # a repository of its own cannot join this one
-                        continue
-                    del kinds[name]  # its files are listed one by one, unless git ignores it
-                    if name in ignored:
-                        inside = files.tree_digests(self.folder / name)
-                        paths = (f"{name}/{inner}" for inner in inside)
-                        kinds |= {p: sorting.sort_new(self.folder, p) for p in paths}
-            for line in git("diff", "--numstat", "--no-renames", "-z")[:-1]:
-                name = line.split("\t", 2)[2]
-                if not any(PurePath(name).is_relative_to(path) for path in private):
-                    kinds[name] = self._sort_edit(name, git("diff", "-U0", "--", name)[0])
-        return kinds
-
-    def _sort_placeholders(
-        self, tracked: list[str], found: Collection[str], private: Sequence[str]
-    ) -> dict[str, Kind]:
-        """Folders that git knows only by a `.gitkeep` hold data as a whole, future files too."""
-        held = {PurePath(name).parent for name in tracked if sorting.is_placeholder(name)}
-        real = (PurePath(name) for name in tracked if not sorting.is_placeholder(name))
-        held -= {PurePath(), *map(PurePath, private), *(p for name in real for p in name.parents)}
-        filled = {parent for name in found for parent in PurePath(name).parents}
-        kinds = {
-            str(folder): sorting.sort_found(self.folder, str(folder), ignored=True)
-            for folder in sorted(held)
-            if folder in filled or sorting.awaits_data(self.folder / folder)
-        }
-        return {name: kind for name, kind in kinds.items() if kind in ("data", "secret")}
-
-    def _sort_edit(self, name: str, diff: str) -> Kind:
-        added = "\n".join(line for line in diff.split("\n")[4:] if line.startswith("+"))
-        kind = (
-            sorting.sort_new(self.folder, name) if os.path.lexists(self.folder / name) else "code"
-        )
-        if kind == "secret" and not sorting.looks_secret(os.fsencode(added), name):
-            return "secret" if name.endswith(".env") else "code"
-        if kind == "secret" and name.endswith(".py"):  # it can be neither committed nor left out
+    def require_history(self, dream: Dream, commit: str) -> None:
+        if not self.copy_history(dream, commit):
             raise LychdError(
-                f"An uncommitted edit of {self.folder / name} seems to add a secret to the code.",
-                "Have it read a variable, and name that under [body.secrets]; or list the file "
-                "under `persist`; or, if it is no secret, commit it. Then retry.",
+                f"{self.folder} is a shallow, partial or damaged clone, and upstream does not have "
+                "the history that it lacks.",
+                "Check the URL; or adopt a copy that has no `.git`, and give upstream's URL.",
             )
-        return "code" if kind == "rebuildable" else kind
-
-    def copy_code(self, kinds: dict[str, Kind], local: Local) -> None:
-        """Repeat this checkout's uncommitted edits in Local."""
-        code = [name for name, kind in kinds.items() if kind == "code"]
-        present = [n for n in code if os.path.lexists(self.folder / n)]
-        present = [name for name in present if not _is_folder(self.folder / name)]
-        for name in sorted(code):
-            if not (local.folder / name).parent.is_file():
-                files.remove(local.folder / name)
-        for name in present:
-            (local.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(self.folder / name, local.folder / name, follow_symlinks=False)
-        local.track(present)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()

@@ -4,18 +4,14 @@ It also holds upstream's history and every commit that a cycle ever named, so th
 Local can take a generation's sources or a rejection's diff with it.
 """
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd_base import files
-from lychd_base.errors import Unfit
 from lychd_base.programs import Result
 from lychd_crypt import vcs
 
 NOTHING = "0" * 40  # jj's root commit: the base of a repository that has no upstream
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 @dataclass(frozen=True)
@@ -46,10 +42,10 @@ class Dream:
         where = f"--git-dir={self.git_dir}"
         return vcs.git(where, *args, stdin=stdin, check=check, as_operator=as_operator)
 
-    def git_on(self, tree: Path, index: Path, *args: str | Path) -> Result:
+    def git_on(self, tree: Path, index: Path, *args: str | Path, stdin: str = "") -> Result:
         """Work on other files than the Dream's, with none of their repository's settings."""
         where = (f"--git-dir={self.git_dir}", f"--work-tree={tree}")
-        return vcs.git(*where, *args, cwd=tree, env={"GIT_INDEX_FILE": str(index)})
+        return vcs.git(*where, *args, cwd=tree, env={"GIT_INDEX_FILE": str(index)}, stdin=stdin)
 
     def jj(self, *args: str, committer: str = "LychD") -> str:
         return vcs.jj(self.folder, *args, state=self.state, committer=committer)
@@ -131,7 +127,7 @@ class Dream:
         return vcs.names(self.git(*log, "--", *paths))
 
     def diff(self, old: str, new: str, *options: str, paths: tuple[str, ...] = ()) -> Result:
-        sides = [_EMPTY_TREE if commit == NOTHING else commit for commit in (old, new)]
+        sides = [EMPTY_TREE if commit == NOTHING else commit for commit in (old, new)]
         return self.git("--literal-pathspecs", "diff", *options, *sides, "--", *paths)
 
     def patch(self, old: str, new: str, *, conflicted: bool) -> str:
@@ -155,22 +151,8 @@ class Dream:
         return self.git("describe", "--tags", "--always", "--match=*[0-9]*", commit).out.strip()
 
     def export(self, commit: str, folder: Path) -> None:
-        """Write out a commit's files, with no repository beside them."""
+        """Write out a commit's files, submodules and LFS files, with no repository beside them."""
+        from lychd_crypt import contents  # which is built on this class
+
         folder.mkdir(parents=True)
-        if commit == NOTHING:
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            index = Path(scratch, "index")
-            self.git_on(folder, index, "read-tree", "--reset", "-u", commit)
-            entries = vcs.names(self.git_on(folder, index, "ls-files", "--stage", "-z"))
-            stored = vcs.names(self.git_on(folder, index, "ls-files", "-z", ":(attr:filter=lfs)"))
-        for entry in entries:
-            if entry.startswith("160000"):
-                name = entry.partition("\t")[2]
-                raise Unfit(f"{name} is a git submodule, which LychD cannot build from.")
-        for name in stored:
-            if not (folder / name).is_symlink() and (
-                files.size(folder / name) < 1024
-                and (folder / name).read_bytes().startswith(_LFS_POINTER)
-            ):
-                raise Unfit(f"{name} is kept in Git LFS, which LychD cannot build from.")
+        contents.write(self, commit, folder)

@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import sorting, vcs
+from lychd_crypt import limits, sorting, vcs
 from lychd_crypt.dream import NOTHING, Dream
-
-FILE_LIMIT = 512 << 20
 
 
 @dataclass(frozen=True)
@@ -21,12 +19,14 @@ class Local:
     dream: Dream
     private: Sequence[str] = ()  # paths that must never be committed
 
-    def create(self, base: str, head: str) -> None:
+    def create(self, base: str, head: str, branches: Mapping[str, str] | None = None) -> None:
         self.folder.mkdir(parents=True)
         self.jj("git", "init", "--colocate")
         self._exclude(sorting.CACHES)
-        with self.receiving(base, [head]):
+        with self.receiving(base, [head, *(branches or {}).values()]):
             self.jj("new", head)
+            for name, commit in (branches or {}).items():
+                self.set_branch(name, commit)
 
     def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"
@@ -45,7 +45,8 @@ class Local:
             files.write(path, "".join(f"{line}\n" for line in dict.fromkeys([*lines, *patterns])))
 
     def exclude(self, paths: Sequence[str]) -> None:
-        self._exclude(["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in paths])
+        patterns = ("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in paths)
+        self._exclude([re.sub(r"[\r\n]", "?", pattern) for pattern in patterns])
 
     def notice_edits(self) -> list[str]:
         """Let jj record the files as they are now. Returns the new files that were left out."""
@@ -60,19 +61,11 @@ class Local:
                 left_out.append(_cache_root(self.folder, name))
             elif kind != "code" or name.endswith("/"):  # with a slash: a repository of its own
                 left_out.append(name)
-            elif (self.folder / name).lstat().st_size > FILE_LIMIT:
-                raise LychdError(
-                    f"{self.folder / name} is over the limit of {FILE_LIMIT >> 20} MiB for a file.",
-                    "Move it away, or list it under `persist` in the Codex.",
-                )
+            else:
+                limits.require_committable(self.folder / name)
         unwanted = "".join(f" ~ root:{_literal(name)}" for name in dict.fromkeys(left_out))
         self.jj("util", "snapshot", track=f"all(){unwanted}")
         return [name for name in left_out if kinds.get(name, "rebuildable") != "rebuildable"]
-
-    def track(self, paths: Sequence[str]) -> None:
-        """Commit these next time, even where git ignores them."""
-        if paths:
-            self.jj("file", "track", "--include-ignored", *(f"root:{_literal(p)}" for p in paths))
 
     def freeze(self, message: str = "Local edits", *, as_is: bool = False) -> tuple[str, list[str]]:
         """Commit any edits and copy the result to the Dream. Also returns what was left out.

@@ -1,6 +1,5 @@
 """Change the files of commits in the Dream. Nothing is checked out, so no link is ever followed."""
 
-import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from lychd_crypt import vcs
 from lychd_crypt.dream import NOTHING, Dream
-from lychd_crypt.trees import Entry
+from lychd_crypt.trees import Entry, fileset
 
 Files = Mapping[str, Entry | None]  # None deletes
 
@@ -22,15 +21,26 @@ class Rewriter:
 
     def add(self, tip: str, files: Files, message: str) -> str:
         """A new commit on top."""
+        return self._add(tip, files, message, {})
+
+    def add_like(self, tip: str, files: Files, original: str) -> str:
+        """With the author, date and message of another commit."""
+        shown = self.dream.git("log", "-1", "--date=raw", "--format=%an%n%ae%n%ad%n%B", original)
+        name, email, date, message = shown.out.split("\n", 3)
+        author = {"NAME": name or "unknown", "EMAIL": email, "DATE": f"@{date}" if date else ""}
+        return self._add(tip, files, message.removesuffix("\n"), author)
+
+    def _add(self, tip: str, files: Files, message: str, author: dict[str, str]) -> str:
         parents = [] if tip == NOTHING else ["-p", tip]
         listing = "".join(
             f"{found.mode} {found.id}\t{path}\0" if found else f"0 {NOTHING}\t{path}\0"
-            for path, found in files.items()
+            for path, found in sorted(files.items(), key=lambda item: item[1] is not None)
         )
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             for role, name in (("AUTHOR", "LychD"), ("COMMITTER", self.committer)):
                 env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": vcs.EMAIL}
+            env |= {f"GIT_AUTHOR_{key}": value for key, value in author.items()}
 
             def git(*args: str, stdin: str = "") -> str:
                 where = f"--git-dir={self.dream.git_dir}"
@@ -45,7 +55,7 @@ class Rewriter:
         """Put the files in `commit`. jj rebases what follows it."""
         source = self.add(NOTHING, files, "")
         self._follow(tip, source)
-        chosen = (f'root-file:"{_escaped(path)}"' for path in files)
+        chosen = map(fileset, files)
         self.dream.jj(
             "restore", "--from", source, "--into", commit, "--", *chosen, committer=self.committer
         )
@@ -66,7 +76,3 @@ class Rewriter:
     def _follow(self, tip: str, other: str) -> None:
         self.dream.show_to_jj(tip, other)
         self.dream.mark_tip(tip)
-
-
-def _escaped(path: str) -> str:
-    return re.sub(r'["\\]', r"\\\g<0>", path)

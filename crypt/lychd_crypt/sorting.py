@@ -10,7 +10,7 @@ from typing import Literal
 
 from lychd_base import files
 
-Kind = Literal["code", "data", "secret", "rebuildable"]
+Kind = Literal["code", "data", "secret", "rebuildable", "leftover"]
 
 CACHES = (
     "__pycache__", "*.py[co]", ".*_cache", ".venv", "*.egg-info", ".eggs", ".tox", ".nox",
@@ -21,6 +21,15 @@ _BUILT = (
     "build", "_build", "dist", "htmlcov", "*.mo", "*.so", "*.o", "*.pid", "*.sock", ".idea",
     ".vscode", ".python-version", "_version.py", "uv.lock",
 )  # fmt: skip
+# What patch, a merge tool, an editor or a careful hand leaves beside a file.
+_LEFTOVERS = (
+    "?*.orig", "?*.rej", "?*.bak", "?*.bak[-._0-9]*", "?*.old", "?*.save", "?*.save.[0-9]",
+    "?*.backup", "#*#", ".#*", "*.py.[0-9]*", "*.py[-_]old", "*.py[-_]bak", "*.dpkg-*",
+)  # fmt: skip
+_OF_A_MERGE_TOOL = re.compile(r"[._](BACKUP|BASE|LOCAL|REMOTE)[._]\d+(\.\w+)?$")
+_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta", "bin/activate_this.py")
+_SIGNS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "requirements.txt", "manage.py")
+_LOGS = ("*.log", "*.log.[0-9]*", "*.log-[0-9]*", "nohup.out")
 _SECRET_NAMES = (
     ".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_e*",
     "*htpasswd*", ".netrc", ".pypirc", ".npmrc", "*secret*", "*credential*", "token", "token.*",
@@ -52,7 +61,8 @@ _DATABASES = ("*.db", "*.sqlite", "*.sqlite3", "*.db-*", "*.sqlite-*", "*.sqlite
 _DATA_NAMES = (
     "data", "var", "db", "state", "storage", "uploads", "media", "log", "logs", "instance",
     "backup*", "cache", "sessions", "collections", "*.log", "*.log.*", "nohup.out", "*.json",
-    "*.jsonl", "*.csv", "*.pickle", "*.pkl", "*.dat", "*.state",
+    "*.jsonl", "*.csv", "*.pickle", "*.pkl", "*.dat", "*.state", "*.dump", "*dump*.sql", "*.gz",
+    "*.tgz", "*.tar", "*.bz2", "*.xz", "*.zst", "*.zip",
 )  # fmt: skip
 
 
@@ -92,6 +102,20 @@ def _start(path: Path) -> bytes:
         return file.read(1 << 16)
 
 
+def is_program(path: Path) -> bool:
+    return _start(path).startswith((b"#!", b"\x7fELF"))
+
+
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / sign) for sign in _SIGNS_OF_AN_ENVIRONMENT)
+
+
+def _is_leftover(name: str) -> bool:
+    return bool(_OF_A_MERGE_TOOL.search(name)) or (
+        _named(name, _LEFTOVERS) and not name.endswith(".py")
+    )
+
+
 def is_placeholder(name: str) -> bool:
     return _named(PurePath(name).name, (".gitkeep", ".keep", ".gitignore", ".empty", "README*"))
 
@@ -109,8 +133,11 @@ def _is_content(path: Path) -> bool:
 def sort_new(root: Path, name: str) -> Kind:
     """Sort a file that git would commit. It is code unless there is a clear sign against."""
     path, parts = root / name, PurePath(name).parts
-    if any(_named(part, CACHES) for part in parts) or (root / parts[0] / "pyvenv.cfg").exists():
+    places = (root.joinpath(*parts[: n + 1]) for n in range(len(parts)))
+    if any(_named(part, CACHES) for part in parts) or any(map(_is_environment, places)):
         return "rebuildable"
+    if any(map(_is_leftover, parts)) and not path.is_symlink():
+        return "leftover"
     if path.is_symlink():
         return "code" if path.resolve().is_relative_to(root.resolve()) else "data"
     if {"tests", "test"} & set(parts) or _named(path.name, _EXAMPLES):
@@ -129,9 +156,11 @@ def sort_new(root: Path, name: str) -> Kind:
 def sort_found(root: Path, name: str, *, ignored: bool) -> Kind:
     """Sort a file or a whole folder that was found in a running daemon's checkout."""
     path = root / name
-    if _named(path.name, CACHES + (_BUILT if ignored else ())) or (path / "pyvenv.cfg").exists():
+    if _named(path.name, CACHES + (_BUILT if ignored else ())) or _is_environment(path):
         return "rebuildable"
-    at_top = "/" not in name
+    if _is_leftover(path.name) and not path.is_symlink():
+        return "leftover"
+    at_top = "/" not in name or any((path.parent / sign).exists() for sign in _SIGNS_OF_A_PROJECT)
     if path.is_dir() and not path.is_symlink():
         if _named(path.name, _SECRET_NAMES):
             return "secret"
@@ -148,4 +177,4 @@ def sort_found(root: Path, name: str, *, ignored: bool) -> Kind:
         return kind
     if path.suffix == ".py":
         return "secret" if ignored and looks_secret(_start(path), name) else "code"
-    return "data" if ignored or (at_top and _named(path.name, _DATA_NAMES)) else "code"
+    return "data" if ignored or _named(path.name, _DATA_NAMES if at_top else _LOGS) else "code"

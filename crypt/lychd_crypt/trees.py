@@ -32,6 +32,33 @@ def text(dream: Dream, blob: str) -> str:
     return dream.git("cat-file", "blob", blob).out
 
 
+def texts(dream: Dream, blobs: list[str]) -> list[str]:
+    listing = "".join(f"{blob}\n" for blob in blobs)
+    rest = os.fsencode(dream.git("cat-file", "--batch=%(objectsize)", stdin=listing).out)
+    start, found = 0, []
+    for _ in blobs:
+        body = rest.index(b"\n", start) + 1
+        end = body + int(rest[start:body])
+        found.append(os.fsdecode(rest[body:end]))
+        start = end + 1
+    return found
+
+
+def differences(dream: Dream, old: str, new: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+    """By path, what each of two commits has there."""
+    fields, found = vcs.names(dream.git("diff-tree", "-r", "-z", old, new)), {}
+    for row, path in zip(fields[::2], fields[1::2], strict=True):
+        words = row.removeprefix(":").split()
+        before, after = (Entry(*words[n : n + 3 : 2]) if int(words[n]) else None for n in (0, 1))
+        found[path] = (before, after)
+    return found
+
+
+def fileset(path: str) -> str:
+    """Exactly this file, in jj's language."""
+    return 'root-file:"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'
+
+
 def read(dream: Dream, tree: str, path: str) -> str | None:
     """None unless a plain file is there."""
     found = entry(dream, tree, path)
@@ -87,11 +114,4 @@ def with_line(dream: Dream, commit: str, pattern: str, glob: str) -> dict[str, s
         return {}
     found = vcs.names(dream.git("grep", "-lzIE", "-e", pattern, commit, "--", glob, check=False))
     found = [name for name in found if "\n" not in name]
-    listing = "".join(f"{name}\n" for name in found)
-    rest, texts = os.fsencode(dream.git("cat-file", "--batch=%(objectsize)", stdin=listing).out), {}
-    start = 0
-    for name in found:
-        body = rest.index(b"\n", start) + 1
-        end = body + int(rest[start:body])
-        texts[name.partition(":")[2]], start = os.fsdecode(rest[body:end]), end + 1
-    return texts
+    return dict(zip((name.partition(":")[2] for name in found), texts(dream, found), strict=True))

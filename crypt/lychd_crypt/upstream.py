@@ -11,7 +11,9 @@ from packaging.version import InvalidVersion, Version
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import signatures, vcs
+from lychd_base.programs import NETWORK, inherited
+from lychd_crypt import limits, signatures, vcs
+from lychd_crypt.addresses import Address
 from lychd_crypt.dream import Dream
 
 BRANCHES = "refs/upstream/"
@@ -31,7 +33,7 @@ def shown(url: str) -> str:
 
 
 def default_branch(url: str) -> str:
-    found = _reach(url, "ls-remote", "--symref", "--", url, "HEAD")
+    found = reach(Address(url), "ls-remote", "--symref", "--", url, "HEAD")
     if not (match := re.search(r"ref: refs/heads/(\S+)\s", found)):
         raise LychdError(
             f"The upstream {shown(url)} has no default branch.",
@@ -40,22 +42,51 @@ def default_branch(url: str) -> str:
     return match[1]
 
 
+def offered(url: str) -> tuple[set[str], set[str]]:
+    """The names of its branches, and of its tags."""
+    found = reach(Address(url), "ls-remote", "--heads", "--tags", "--refs", "--", url)
+    branches, tags = (set(re.findall(rf"\trefs/{kind}/(.+)", found)) for kind in ("heads", "tags"))
+    return branches, tags
+
+
 def fetch(dream: Dream, url: str) -> None:
-    refs = (f"+refs/heads/*:{BRANCHES}*", "+refs/tags/*:refs/tags/*")
+    fetch_refs(dream, Address(url), f"+refs/heads/*:{BRANCHES}*", "+refs/tags/*:refs/tags/*")
+
+
+def fetch_refs(dream: Dream, source: Address, *refs: str, what: str = "the upstream") -> None:
     options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules")
     # A lock of its own: `serve` fetches without the home's, so a slow upstream holds nobody up.
     held = files.lock(dream.git_dir / "lychd-fetch", wait=True)
     assert held
     with held:
-        _reach(url, f"--git-dir={dream.git_dir}", "fetch", *options, "--", url, *refs)
+        command = (f"--git-dir={dream.git_dir}", "fetch", *options, "--", source.url, *refs)
+        before = set(dream.git_dir.glob("objects/**/tmp_*"))
+        try:
+            reach(source, *command, what=what)
+        except Unreachable:
+            partial = set(dream.git_dir.glob("objects/**/tmp_*")) - before
+            is_cut_off = any(files.size(path) >= limits.DOWNLOAD for path in partial)
+            for path in partial:
+                files.remove(path)
+            if is_cut_off:
+                raise LychdError(
+                    f"{shown(source.url)} is over the limit of {limits.DOWNLOAD >> 30} GiB for one "
+                    "download. Nothing was changed."
+                ) from None
+            raise
 
 
-def _reach(url: str, *args: str) -> str:
-    """Run git with the operator's credentials. Only at a terminal may ssh ask for more."""
-    env = {name: os.environ.get(name, value) for name, value in _STALLED.items()}
+def reach(source: Address, *args: str, what: str = "the upstream") -> str:
+    """Run git against a remote. Only at a terminal may ssh ask for more than it has."""
+    url, env = source.url, inherited(*NETWORK, "GIT_SSL_CA")
+    env |= {name: os.environ.get(name, value) for name, value in _STALLED.items()}
     if not (sys.stdin and sys.stdin.isatty()) and os.environ.get("SSH_ASKPASS_REQUIRE") != "force":
         env |= _UNATTENDED
-    result = vcs.git(*args, env=env, as_operator=True, check=False)
+    if source.protocols:
+        env["GIT_ALLOW_PROTOCOL"] = source.protocols
+    result = vcs.git(
+        *args, env=env, as_operator=source.as_operator, check=False, largest=limits.DOWNLOAD
+    )
     if not result.code:
         return result.out
     # What the server says is left out, since it may quote the credentials that it was sent.
@@ -65,7 +96,7 @@ def _reach(url: str, *args: str) -> str:
     if found := _CREDENTIALS.match(url):
         cause = cause.replace(found[2], "[secret]")
     raise Unreachable(
-        f"Could not fetch the upstream {shown(url)}: {cause.rstrip('.')}.",
+        f"Could not fetch {what} {shown(url)}: {cause.rstrip('.')}.",
         "Check the URL, the network and your git credentials, and retry. Nothing was changed.",
     )
 

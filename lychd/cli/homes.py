@@ -67,6 +67,7 @@ def init(
         "data": "copied to data/ at the first `up`",
         "secret": "copied to data/ at the first `up`; never committed or sandboxed",
         "rebuildable": "left behind",
+        "leftover": "backups and rejected patches, left behind",
     }
     for kind, meaning in meanings.items():
         paths = [

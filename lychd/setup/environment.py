@@ -36,9 +36,11 @@ def read(checkout: Path, given: Path | None) -> Environment:
     if given and not (given / "pyvenv.cfg").is_file():
         raise LychdError(f"{given} is not a virtual environment: it has no pyvenv.cfg.")
     inside = sorted(path.parent for path in checkout.glob("*/pyvenv.cfg"))
+    inside = inside or sorted(path.parent for path in checkout.glob("[!.]*/*/pyvenv.cfg"))
     if not given and len(inside) > 1:
+        names = (str(path.relative_to(checkout)) for path in inside)
         raise LychdError(
-            f"{checkout} holds several environments: {', '.join(path.name for path in inside)}.",
+            f"{checkout} holds several environments: {', '.join(names)}.",
             "Name the one that the daemon runs in with --env.",
         )
     found = Environment(given or next(iter(inside), None))

@@ -1,5 +1,6 @@
 """Make a home and its first generation, from a URL or from a checkout that is in use."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ from lychd_base.errors import LychdError
 from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
-from lychd_crypt.upstream import shown
+from lychd_crypt.upstream import Unreachable, shown
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,11 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         request.checkout or "url" in request.upstream or "upstream" in given
     ):
         request = _from_where_it_was_installed(request)
-    checkout = _checkout(home, request.checkout) if request.checkout else None
+    checkout = (
+        _checkout(home, request.checkout, "url" in request.upstream or "upstream" in given)
+        if request.checkout
+        else None
+    )
     old = environment.Environment()
     if checkout and not request.itself:
         old = environment.read(checkout.folder, request.env)
@@ -104,6 +109,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         gaps = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
         undetected = [] if request.itself else gaps
         notes = [
+            *imported.notes,
             *found.warnings,
             *manifest.notes,
             *_warnings(body, None if request.itself else checkout, old),
@@ -135,7 +141,7 @@ def _codex_text(home: Home, given: Path | None) -> str:
 def _from_where_it_was_installed(request: Request) -> Request:
     """A clone is adopted, with its changes; any other repository is the upstream."""
     origin = itself.origin()
-    if (folder := Path(origin["url"])).is_dir() and Checkout(folder).follows():
+    if (folder := Path(origin["url"])).is_dir() and Checkout(folder).url():
         return replace(request, checkout=folder)
     if "tags" in request.upstream:
         origin.pop("branch", None)
@@ -148,11 +154,18 @@ def _source(home: Home, codex: codex_file.Codex, name: str, base: str) -> Source
     return Source(base=base, tip=tip, label=home.dream(name).describe(base))
 
 
-def _checkout(home: Home, folder: Path) -> Checkout:
+def _checkout(home: Home, folder: Path, has_url: bool) -> Checkout:
     checkout = Checkout(folder)
-    if not checkout.is_repository():
+    if top := checkout.top():
+        inner = shlex.quote(str(folder.relative_to(top)))
         raise LychdError(
-            f"{folder} is not the top of a git checkout.", "Name the folder that holds `.git`."
+            f"{folder} is not the top of a git checkout: {top} is.",
+            f"Adopt that, and begin the Codex's commands with `cd {inner} &&`.",
+        )
+    if not (checkout.is_repository() or (has_url and folder.is_dir())):
+        raise LychdError(
+            f"{folder} is not the top of a git checkout.",
+            "Name the folder that holds `.git`. For an unpacked release, give upstream's URL too.",
         )
     if home.root.is_relative_to(folder):
         raise LychdError("The home cannot be inside the checkout.", "Choose another with --home.")
@@ -165,7 +178,7 @@ def _upstream(
     """The command line wins over the Codex, and the Codex over the checkout."""
     to_complete = {"upstream": {"url": "-", "branch": "-"}, "extensions": {}}
     codex_file.validate(given | to_complete, path)  # the rest, before any use of the network
-    remote: dict[str, str] = checkout.follows() if checkout else {}
+    remote: dict[str, str] = {"url": checkout.url()} if checkout else {}
     for layer in (given.get("upstream", {}), request.upstream):
         if not isinstance(layer, dict):
             raise LychdError(f"In {path}, `upstream` must be a table.")
@@ -177,6 +190,12 @@ def _upstream(
             f"{checkout.folder} has no remote to follow." if checkout else "No upstream was named.",
             "Give its URL: `lychd init URL`, with or without --adopt.",
         )
+    if checkout and not remote.keys() & {"branch", "tags"} and isinstance(remote["url"], str):
+        try:
+            remote |= checkout.follows(repository.located(remote["url"]))
+        except Unreachable as error:
+            error.hint += " If it has moved: `lychd init NEW_URL --adopt CHECKOUT`."
+            raise
     return repository.completed(remote)
 
 
@@ -211,8 +230,8 @@ def _warnings(body: Body, checkout: Checkout | None, old: environment.Environmen
             yield f"{name} was {old.pins[name]}; the sources' own requirements give {version}."
     for name in sorted(old.by_hand.keys() - {*manifest.projects}):
         yield f"{name} was installed from a folder or URL. Add it with `lychd extension add`."
-    if count := checkout.stashes():
-        yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
-    if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
-        url = shown(body.codex.upstream.url or "")
-        yield f"The checkout has several remotes; LychD follows {url}."
+    remote, (url, branch) = body.codex.upstream, checkout.tracked()
+    if (url, branch) != (remote.url, remote.branch):
+        what = f"branch {remote.branch}" if remote.branch else f"tags {remote.tags}"
+        was = f" `git pull` there takes {branch} of {shown(url)}." if url else ""
+        yield f"LychD follows the {what} of {shown(remote.url or '')}.{was}"
