@@ -10,7 +10,7 @@ from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import Unfit
-from lychd_crypt import history, resolving, submodules, vcs
+from lychd_crypt import contents, history, resolving, submodules, vcs
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Source
 
@@ -59,6 +59,7 @@ def rebase(update: Update) -> None:
         dream = home.dream(name)
         repo.base_label, repo.target_label = dream.describe(repo.base), dream.describe(repo.target)
         if repo.moves:
+            contents.require_within_limits(dream, repo.target)
             update.tell(f"rebasing {name} from {repo.base_label} onto {repo.target_label}")
         if not repo.tip:
             _gather_moved_submodules(update, name)

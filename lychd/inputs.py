@@ -8,7 +8,7 @@ from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
-from lychd_crypt import contents, signatures, submodules, upstream
+from lychd_crypt import signatures, submodules, upstream
 from lychd_crypt.dream import NOTHING, Dream
 
 
@@ -64,7 +64,6 @@ def _target(dream: Dream, remote: Upstream, base: str, to: str | None) -> str:
     if commit == base or (tag and not to and dream.contains(base, commit)):  # never downhill
         return base
     signatures.require(dream, remote.signers, commit, tag)
-    contents.require_within_limits(dream, commit)
     return commit
 
 

@@ -8,7 +8,7 @@ from lychd.codex.upstream import Upstream
 from lychd.home import Home
 from lychd.setup import repository
 from lychd_base import files
-from lychd_crypt import history, resolving, submodules, upstream
+from lychd_crypt import history, resolving, submodules, upstream, vcs
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.settling import Move, settle
 from sites import SECRET, change, commit, git
@@ -42,7 +42,7 @@ def stumble(folder, *args):
     """A git command that stops half way."""
     identity = ["-c", "user.name=Tests", "-c", "user.email=tests@localhost"]
     done = subprocess.run(["git", *identity, *map(str, args)], cwd=folder, capture_output=True)
-    assert done.returncode == 1, done.stderr
+    assert done.returncode and b"usage" not in done.stderr, done.stderr
 
 
 def state(folder):
@@ -57,6 +57,13 @@ def read(folder):
 
     names = files.tree_digests(folder, (".git", ".jj").__contains__)
     return {name: text(folder / name) for name in names}
+
+
+def is_stored(text, home):
+    """Whether any object in the Dream or in Local holds it, referred to or not."""
+    every = ("cat-file", "--batch-all-objects", "--batch")
+    stores = (Home(home).dream(CORE).git_dir, Home(home).local(CORE).folder / ".git")
+    return any(text in vcs.git(f"--git-dir={store}", *every).out for store in stores)
 
 
 class Scene:
@@ -101,8 +108,7 @@ class Scene:
         self.imported = repository.bring_in(self.home, CORE, self.remote, checkout, private)
         self.local, self.base = self.imported.local, self.imported.base
         self.kinds, self.notes = self.imported.kinds, "\n".join(self.imported.notes)
-        stored = self.dream.git("cat-file", "--batch-all-objects", "--batch").out
-        assert SECRET not in stored
+        assert not is_stored(SECRET, self.home.root)
         return self.export(self.freeze())
 
     def freeze(self):

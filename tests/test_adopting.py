@@ -1,13 +1,26 @@
 """Adopting a checkout that is in use, and leaving again."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
 from uv import find_uv_bin
 
+from checkouts import is_stored, state, stumble
 from lychd_base.files import tree_digests
-from sites import ADD_COLOUR, HOWDY, SECRET, at_boot, change, commit, eventually, git
+from sites import (
+    ADD_COLOUR,
+    HOWDY,
+    SECRET,
+    at_boot,
+    change,
+    choose,
+    commit,
+    eventually,
+    git,
+    repository,
+)
 
 
 @pytest.fixture
@@ -118,16 +131,68 @@ def test_the_old_environments_versions_and_extra_packages_are_kept(site, checkou
 
 
 @pytest.mark.slow
-def test_a_checkout_that_was_updated_by_merging_can_be_adopted(site, checkout):
-    commit(site.upstream, "Reword", {"README.md": "New."})
-    git(checkout, "pull", "--no-rebase", "--no-edit")
-    adopt(site, checkout)
-    site.lychd("up")
-    site.release()
+def test_a_checkout_after_years_of_updating_by_hand(site, checkout):
+    git(checkout, "remote", "rename", "origin", "upstream")
+    git(site.root, "clone", "--bare", checkout, "fork.git")
+    git(checkout, "remote", "add", "-f", "origin", site.root / "fork.git")
+    git(checkout, "branch", "--set-upstream-to=origin/main")
+    for before, greeting in (("hello", "hi"), ("hi", "hey")):
+        site.release({"shop.py": (f'"{before}"', f'"{greeting}"')})
+        stumble(checkout, "pull", "--no-rebase", "upstream", "main")
+        shutil.copy(checkout / "shop.py", checkout / "shop.py.orig")
+        choose(checkout / "shop.py", f'GREETING = "{greeting} and howdy"\n')
+        git(checkout, "commit", "--all", "--no-edit")
+    change(checkout, {"README.md": "Tried."})
+    git(checkout, "commit", "--all", "--message", "Try")
+    git(checkout, "revert", "--no-edit", "HEAD")
+    change(checkout, {"README.md": SECRET})
+    git(checkout, "stash")
+    repository(checkout / "plugins/tax", {"tax.py": "1"})
+    change(checkout, {".git/index.lock": "", ".git/info/exclude": "mine.cfg", "mine.cfg": SECRET})
+    subprocess.run(["chmod", "-R", "+x", checkout], check=True)
+    git(site.upstream, "branch", "-m", "trunk")
+    (link := site.root / "live").symlink_to(checkout)
+    before = state(checkout)
 
+    notes = "\n".join(adopt(site, link)["notes"])
+    site.lychd("up")
+    site.release({"README.md": "New."})
+    record = site.promote()
+
+    assert f"follows the branch trunk of {site.upstream}." in notes and "1 stash(es)" in notes
+    assert site.get() == {"version": "4", "greeting": "hey and howdy", "items": ["apple"]}
+    names = ["README.md", "mine.py", "mine.cfg", "plugins/tax/tax.py"]
+    assert site.get(f"[open(name).read() for name in {names}]") == ["New.", "1", SECRET, "1"]
+    assert not record["repairs"] and not is_stored(SECRET, site.home)
+    assert state(checkout) == before
+
+
+@pytest.mark.slow
+def test_an_unpacked_release_with_the_daemon_in_a_subfolder(site):
+    (site.upstream / "server").mkdir()
+    git(site.upstream, "mv", "shop.py", "migrate.py", "migrations", "tests", "server")
+    for number in (1, 2):
+        edit = (f'VERSION = "{number}"', f'VERSION = "{number + 1}"')
+        commit(site.upstream, "Release", {"server/shop.py": edit, "server/requirements.txt": ""})
+        git(site.upstream, "tag", f"v{number + 1}.0")
+        if number == 1:
+            folder = shutil.copytree(site.upstream, site.root / "shop-2.0")
+    inner = site.text("init", "--adopt", folder / "server", code=1)
+    assert f"not the top of a git checkout: {folder} is" in inner
+    shutil.rmtree(folder / ".git")
+    change(folder / "server", {"shop.py": HOWDY, ".env": SECRET, "uploads/cat.jpg": "meow"})
+    body = {"run": "cd server && python shop.py", "test": "cd server && python -m pytest"}
+    data = {"migrate": "cd server && python migrate.py", "downgrade": None}
+    codex = site.codex(body=body | {"persist": []}, phylactery=data)
+    before = state(folder)
+
+    site.lychd("init", site.upstream, "--adopt", folder, "--tags", "v*", "--codex", codex)
+    site.lychd("up")
     site.promote()
 
-    assert site.get("[VERSION, GREETING, open('README.md').read()]") == ["2", "howdy", "New."]
+    served = site.get("[VERSION, GREETING, LIVE, open('uploads/cat.jpg').read()]")
+    assert served == ["3", "howdy", True, "meow"]
+    assert state(folder) == before and not is_stored(SECRET, site.home)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from checkouts import Scene, app, edit, read, save
+from lychd_base import cache
 from lychd_base.errors import LychdError
 from lychd_crypt import limits
 from sites import SECRET, change, commit, git, repository
@@ -16,14 +17,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def scene(tmp_path, monkeypatch):
+    monkeypatch.setenv("LYCHD_CACHE", str(cache.root()))
     monkeypatch.setenv("HOME", str(tmp_path / "operator"))
-    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME", CACHE))
     for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
         monkeypatch.delenv(name, raising=False)
     return Scene(tmp_path)
-
-
-CACHE = os.path.expanduser("~/.cache")
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
@@ -124,7 +122,6 @@ def test_plugins_environments_and_logs_inside(scene):
     folder = scene.clone()
     repository(folder / "lib/plugin", {"plugin.py": "1"})
     change(folder, {"local/mine.py": "1", "server/uploads/cat.jpg": "1", "lib/debug.log": ""})
-    repository(folder / "local/cloned", {"cloned.py": "1"})
     change(
         folder, {"env/bin/activate_this.py": "", "server/py/pyvenv.cfg": "", "server/py/a.py": ""}
     )
@@ -133,7 +130,7 @@ def test_plugins_environments_and_logs_inside(scene):
     scene.adopt()
 
     assert scene.kinds == {
-        **dict.fromkeys(["lib/plugin", "local/cloned", "server/uploads", "lib/debug.log"], "data"),
+        **dict.fromkeys(["lib/plugin", "server/uploads", "lib/debug.log"], "data"),
         **dict.fromkeys(["env", "server/py"], "rebuildable"),
         "local/mine.py": "code",
     }

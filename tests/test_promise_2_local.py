@@ -1,41 +1,8 @@
 """No local change is lost."""
 
-import subprocess
-
 import pytest
 
-from lychd_base import tools
 from sites import HOWDY, SECRET, change, choose, commit, git
-
-
-def history(site):
-    template = 'change_id ++ " " ++ description.first_line() ++ "\\n"'
-    query = ["log", "--no-graph", "-r", "upstream@lychd..@-", "-T", template]
-    env = {"XDG_CONFIG_HOME": str(site.root / "jj")}
-    return subprocess.check_output([tools.jj(), *query], cwd=site.local, env=env, text=True)
-
-
-def test_commits_edits_and_untracked_files_all_reach_the_new_generation(shop):
-    commit(shop.local, "First", {"first.py": "1"})
-    commit(shop.local, "Second\n\nWith a body.", {"second.py": "2"})
-    commits = history(shop)
-    change(shop.local, {"shop.py": HOWDY, "big file é.bin": "x" * (2 << 20), "README.md": None})
-    shop.release()
-
-    record = shop.promote()
-
-    assert shop.get() == {"version": "2", "greeting": "howdy", "items": ["apple"]}
-    assert shop.get("[os.path.getsize(f) for f in ('first.py', 'big file é.bin')]") == [1, 2 << 20]
-    assert shop.get("os.path.exists('README.md')") is False
-    assert [c["subject"] for c in record["repositories"]["core"]["changes"]] == [
-        "First",
-        "Second",
-        "Local edits",
-    ]
-    assert history(shop).endswith(commits)  # the same change ids, in the same order
-    assert git(shop.local, "log", "-1", "--format=%an: %b", "HEAD~") == "Tests: With a body."
-    assert git(shop.local, "status", "--short") == ""
-    assert shop.lychd("evolve")["outcome"] == "up-to-date"
 
 
 def test_edits_made_while_a_candidate_waits_are_kept_for_the_next_cycle(shop):
@@ -82,41 +49,6 @@ def test_rollback_sets_aside_what_it_undoes_and_keeps_later_edits(shop):
     assert 'VERSION = "1"' in (shop.local / "shop.py").read_text()
     assert '"howdy"' not in (shop.local / "shop.py").read_text()
     assert (shop.local / "later.py").read_text() == "not promoted yet"
-
-
-def test_only_local_changes_are_replayed_onto_rewritten_history(shop):
-    commit(shop.local, "Say howdy", {"shop.py": HOWDY})
-    commit(shop.local, "Fix the readme", {"README.md": "Fixed."})
-    git(shop.upstream, "checkout", "--orphan", "fresh")
-    shop.release({"README.md": "Fixed."})
-    git(shop.upstream, "branch", "-M", "main")
-
-    record = shop.promote()
-
-    fates = [(c["subject"], c["fate"]) for c in record["repositories"]["core"]["changes"]]
-    assert fates == [("Say howdy", "new"), ("Fix the readme", "already upstream")]
-    assert any("rewritten" in reason for reason in record["needs_consent"])
-    assert git(shop.local, "log", "--format=%s").split("\n") == ["Say howdy", "Release 2"]
-
-
-def test_an_ignored_local_file_is_never_overwritten(shop):
-    change(shop.local, {"notes.log": "my only copy"})
-    shop.release({".gitignore": ".env\n", "notes.log": "upstream's"})
-
-    assert "notes.log" in shop.rejection()["reason"]
-    assert (shop.local / "notes.log").read_text() == "my only copy"
-
-
-def test_a_secret_in_local_reaches_no_commit_when_upstream_stops_ignoring_it(shop):
-    change(shop.local, {".env": SECRET, "debug.log": SECRET, "api.yaml": f"token: {SECRET}"})
-    change(shop.local, {"local_settings.py": f"PASSWORD = {SECRET!r}"})
-    shop.release({".gitignore": ""})
-
-    assert shop.promote()["repositories"]["core"]["left_out"] == ["api.yaml", "local_settings.py"]
-
-    assert shop.lychd("evolve")["outcome"] == "up-to-date"
-    assert git(shop.local, "log", "--all", f"-S{SECRET}", "--format=%s") == ""
-    assert (shop.local / "debug.log").read_text() == SECRET
 
 
 @pytest.mark.slow

@@ -69,7 +69,7 @@ class Checkout:
                 "Repair it; or adopt a copy that has no `.git`, and give upstream's URL.",
             )
         vcs.require_finished(self.folder, Path(dot_git))
-        if unmerged := vcs.names(self._git("ls-files", "-z", "--unmerged")):
+        if unmerged := self._listed("--unmerged"):
             name = unmerged[0].partition("\t")[2]
             raise LychdError(
                 f"{self.folder / name} has a conflict that git does not know as resolved.",
@@ -111,14 +111,19 @@ class Checkout:
     def left_out_by_sparseness(self) -> set[str]:
         if self.ask("config", "--bool", "core.sparseCheckout") != "true":
             return set()
-        return {line[2:] for line in vcs.names(self._git("ls-files", "-zt")) if line[0] == "S"}
+        return {line[2:].rstrip("/") for line in self._listed("-t") if line[0] == "S"}
+
+    def _listed(self, option: str) -> list[str]:
+        """git would write to the repository if it had to expand a sparse index."""
+        is_sparse = self.ask("config", "--bool", "index.sparse") == "true"
+        return vcs.names(self._git("ls-files", "-z", option, *["--sparse"] * is_sparse))
 
     def staged(self, head: str) -> dict[str, str]:
         """The blobs that were added to the index and not committed, by path."""
         if head == NOTHING:
             return {}
-        listing = ("diff-index", "--cached", "-z", "--diff-filter=AM", "--ignore-submodules", head)
-        fields = vcs.names(self._git(*listing))
+        listing = ("diff", "--cached", "--raw", "--no-abbrev", "--no-renames", "--diff-filter=AM")
+        fields = vcs.names(self._git(*listing, "-z", "--ignore-submodules", head, "--"))
         return {path: row.split()[3] for row, path in zip(fields[::2], fields[1::2], strict=True)}
 
     def copy_history(self, dream: Dream, commit: str) -> bool:

@@ -122,24 +122,28 @@ def require_within_limits(dream: Dream, commit: str) -> None:
 
 def write(dream: Dream, commit: str, folder: Path) -> None:
     """Into a folder that exists, with no repository beside the files."""
-    if commit != NOTHING:
-        with tempfile.TemporaryDirectory() as scratch:
-            dream.git_on(folder, Path(scratch, "index"), "read-tree", "--reset", "-u", commit)
-        fill(dream, commit, folder)
-
-
-def fill(dream: Dream, commit: str, folder: Path) -> None:
-    """Where a commit is checked out, put what its submodules and LFS pointers stand for."""
-    found = of(dream, commit)
-    for name in (*found.submodules, *found.pointers):
-        if (folder / name).resolve() != folder.resolve() / name:
-            raise Unfit(f"{name} lies behind a link in the sources.")
-    for name, submodule in found.submodules.items():
+    if commit == NOTHING:
+        return
+    submodules = of(dream, commit).submodules
+    with tempfile.TemporaryDirectory() as scratch:
+        dream.git_on(folder, Path(scratch, "index"), "read-tree", "--reset", "-u", commit)
+    fill_pointers(dream, commit, folder)
+    for name, submodule in submodules.items():
         if dream.has(submodule.commit):
-            write(dream, submodule.commit, folder / name)
+            write(dream, submodule.commit, place(folder, name))
         elif submodule.url:
             raise Unfit(f"The submodule {name} has not been fetched.")
-    for name, pointer in found.pointers.items():
+
+
+def fill_pointers(dream: Dream, commit: str, folder: Path) -> None:
+    for name, pointer in of(dream, commit).pointers.items():
         if not lfs.place(dream, pointer).exists():
             raise Unfit(f"{name} has not been fetched from Git LFS.")
-        shutil.copyfile(lfs.place(dream, pointer), folder / name)
+        shutil.copyfile(lfs.place(dream, pointer), place(folder, name))
+
+
+def place(folder: Path, name: str) -> Path:
+    """A tree that was made by hand can have a link and a folder of one name."""
+    if (folder / name).resolve() != folder.resolve() / name:
+        raise Unfit(f"{name} lies behind a link in the sources.")
+    return folder / name

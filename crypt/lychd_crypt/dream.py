@@ -4,9 +4,11 @@ It also holds upstream's history and every commit that a cycle ever named, so th
 Local can take a generation's sources or a rejection's diff with it.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lychd_base.errors import LychdError
 from lychd_base.programs import Result
 from lychd_crypt import vcs
 
@@ -132,11 +134,11 @@ class Dream:
 
     def patch(self, old: str, new: str, *, conflicted: bool) -> str:
         """The diff for a person to read. Only jj can show a conflict."""
-        if not conflicted:
-            return self.diff(old, new).out
-        return self.jj(
-            "--ignore-working-copy", "--at-operation=@", "diff", "--git", "--from", old, "--to", new
-        )
+        if conflicted:
+            looking = ("--ignore-working-copy", "--at-operation=@")
+            with suppress(LychdError):  # after `gc`, jj may no longer know a very old commit
+                return self.jj(*looking, "diff", "--git", "--from", old, "--to", new)
+        return self.diff(old, new).out
 
     def changed(self, old: str, new: str, *options: str, paths: tuple[str, ...] = ()) -> list[str]:
         if old == new:

@@ -51,7 +51,7 @@ class Edits:
         edited = {n: how for how, n in zip(fields[::2], fields[1::2], strict=True) if n in tracked}
         self._refuse_filtered([*(name for name in edited if edited[name] != "D"), *self.code])
         for name, how in edited.items():
-            if how == "D" and name not in absent:
+            if how == "D" and not is_within(name, absent):
                 self.kinds[name], self._known[name] = "code", None
             elif how != "D" and not lfs.is_at(self.checkout.folder / name, pointers.get(name)):
                 self.kinds[name] = self._sort_edit(name)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from lychd_base import files
+from lychd_base import files, formats
 
 
 class Source(BaseModel):
@@ -73,7 +73,9 @@ class Generation:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest.model_validate_json((self.folder / "manifest.json").read_bytes())
+        path = self.folder / "manifest.json"
+        formats.require_known(path, content := json.loads(path.read_bytes()), 1)
+        return Manifest.model_validate(content)
 
     def is_sealed(self) -> bool:
         return (self.folder / "manifest.json").exists()

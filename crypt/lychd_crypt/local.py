@@ -1,6 +1,7 @@
 """Local: the operator's ordinary working copy, for git, jj or a bare editor."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -64,7 +65,8 @@ class Local:
             else:
                 limits.require_committable(self.folder / name)
         unwanted = "".join(f" ~ root:{_literal(name)}" for name in dict.fromkeys(left_out))
-        self.jj("util", "snapshot", track=f"all(){unwanted}")
+        with _reading_every_file(self.folder):
+            self.jj("util", "snapshot", track=f"all(){unwanted}")
         return [name for name in left_out if kinds.get(name, "rebuildable") != "rebuildable"]
 
     def freeze(self, message: str = "Local edits", *, as_is: bool = False) -> tuple[str, list[str]]:
@@ -158,6 +160,20 @@ class Local:
         yield
         for ref in passing:
             ref.unlink(missing_ok=True)
+
+
+@contextmanager
+def _reading_every_file(folder: Path) -> Iterator[None]:
+    """jj takes a file of the same size and time for unchanged, as `cp -p` or tar can leave one.
+
+    It trusts no time later than that of its own record, so the record is dated back for a moment.
+    """
+    record = folder / ".jj/working_copy/tree_state"
+    before = record.lstat()
+    os.utime(record, (0, 0), follow_symlinks=False)
+    yield
+    if not record.lstat().st_mtime:  # nothing had changed; spare later commands the reading
+        os.utime(record, ns=(before.st_atime_ns, before.st_mtime_ns), follow_symlinks=False)
 
 
 def _literal(path: str) -> str:

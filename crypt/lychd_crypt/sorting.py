@@ -139,7 +139,9 @@ def sort_new(root: Path, name: str) -> Kind:
     if any(map(_is_leftover, parts)) and not path.is_symlink():
         return "leftover"
     if path.is_symlink():
-        return "code" if path.resolve().is_relative_to(root.resolve()) else "data"
+        if (target := Path(os.path.realpath(path))).is_symlink():  # it leads in a circle
+            return "leftover"
+        return "code" if target.is_relative_to(root.resolve()) else "data"
     if {"tests", "test"} & set(parts) or _named(path.name, _EXAMPLES):
         return "code"
     if path.suffix == ".py":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lychd_base.errors import LychdError, Unfit
-from lychd_crypt import contents, edits, lfs, limits, upstream
+from lychd_crypt import contents, edits, lfs, limits, upstream, vcs
 from lychd_crypt.addresses import Address
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.dream import Dream
@@ -77,6 +77,24 @@ def _fetch(dream: Dream, commit: str, source: Address, what: str) -> None:
             f"{upstream.shown(source.url)} does not have the commit {commit[:12]} of {what}.",
             "Retry once upstream has pushed it.",
         )
+
+
+def hand_over(dream: Dream, commit: str, folder: Path, url: str | None) -> None:
+    """Complete a git checkout of this commit: each submodule a repository, each LFS file whole."""
+    gather(dream, commit, url)
+    _hand_over(dream, commit, folder)
+
+
+def _hand_over(dream: Dream, commit: str, folder: Path) -> None:
+    found = contents.of(dream, commit)
+    contents.fill_pointers(dream, commit, folder)
+    for name, submodule in found.submodules.items():
+        if dream.has(submodule.commit):
+            inner = contents.place(folder, name)
+            vcs.git("init", "--quiet", inner)
+            vcs.git("-C", inner, "fetch", "--quiet", "--no-tags", dream.git_dir, submodule.commit)
+            vcs.git("-C", inner, "checkout", "--quiet", "--detach", submodule.commit)
+            _hand_over(dream, submodule.commit, inner)
 
 
 def moved(dream: Dream, old: str, new: str) -> bool:

@@ -30,7 +30,7 @@ def unpacked_over(checkout: Checkout, dream: Dream, base: str, edited: list[str]
     """A later release, if its files have replaced those of `base`."""
     listing = ("for-each-ref", "--format=%(refname:strip=2)", "--contains", base, "refs/tags")
     tagged = upstream.tagged(dream)
-    later = [tagged[tag] for tag in dream.git(*listing).out.split() if tagged[tag] != base]
+    later = {tagged[tag] for tag in dream.git(*listing).out.split("\n")[:-1]} - {base}
     if not later or (nearest := _nearest(checkout, dream, [base, *later])) == base:
         return None
     # One fix that was copied by hand is no release: the other files would stay old for good.

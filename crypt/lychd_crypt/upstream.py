@@ -109,7 +109,8 @@ def branch_head(dream: Dream, branch: str) -> str:
 
 def releases(dream: Dream, pattern: str) -> list[str]:
     """The tags that match and name a final release, lowest version first."""
-    tags = dream.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").out.split()
+    listing = dream.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").out
+    tags = listing.split("\n")  # a name can hold a no-break space, at which split() would cut it
     versions = {tag: version_of(tag) for tag in tags if fnmatchcase(tag, pattern)}
     final = {tag: v for tag, v in versions.items() if v and not v.is_prerelease}
     if not final:

@@ -1,5 +1,6 @@
 """Make a home and its first generation, from a URL or from a checkout that is in use."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -29,6 +30,8 @@ from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
 from lychd_crypt.upstream import Unreachable, shown
+
+_FOR_DEVELOPMENT = re.compile(r"(^|-)(dev|develop\w*|test\w*|lint\w*|typ(e|es|ing)|docs?)($|-)")
 
 
 @dataclass(frozen=True)
@@ -212,10 +215,13 @@ def _combined(found: detect.Settings, given: dict[str, Any]) -> detect.Settings:
 
 def _only_in(old: environment.Environment, body: Body) -> list[str]:
     manifest = body.generation.manifest
-    entries = [entry for group in Project(body.generation.src).groups.values() for entry in group]
-    tools = {
-        canonicalize_name(Requirement(entry).name) for entry in entries if isinstance(entry, str)
+    groups = {
+        name: {canonicalize_name(Requirement(one).name) for one in group if isinstance(one, str)}
+        for name, group in Project(body.generation.src).groups.items()
     }
+    # Any other group may be one that the daemon runs with, even if the tests take it in too.
+    others = (group for name, group in groups.items() if not _FOR_DEVELOPMENT.search(name))
+    tools = set().union(*groups.values()).difference(*others)
     return old.only_here({*manifest.pins, *manifest.projects}, tools & manifest.test_pins.keys())
 
 
