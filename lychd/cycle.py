@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lychd import anchor, candidate, consent, inputs, switching
+from lychd import anchor, candidate, consent, git_locks, inputs, reserve, switching
 from lychd.candidate import Update
 from lychd.codex import Codex
 from lychd.codex.upstream import without_credentials
@@ -14,6 +14,7 @@ from lychd.steps import Step, backward, forward
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError, Unfit
 from lychd_crypt import resolving
+from lychd_snapshots.snapshot import require_space
 
 STEPS = [
     Step("anchor", anchor.take, undo=anchor.drop),
@@ -66,14 +67,16 @@ def prepare(update: Update, *, hold: bool = False) -> Outcome:
     vessel, cycle, codex = update.vessel, update.cycle, update.codex
     containers.require_host(vessel.home, codex)
     update.codex_text = without_credentials(update.codex_text)  # the generation keeps this
+    reserve.hold(vessel.home, {})
     try:
-        forward(STEPS, update)
+        _make(update)
     except Unfit as fault:
         cycle.hint, cycle.trace = fault.hint, fault.trace
         return close(vessel, cycle, "rejected", fault.message)
     except BaseException as error:
         close(vessel, cycle, "interrupted", str(error) or "It was interrupted.")
         raise
+    reserve.drop(vessel.home)
     cycle.state = "awaiting-consent"
     if hold and not cycle.needs_consent:
         cycle.needs_consent = [consent.HELD]
@@ -81,6 +84,14 @@ def prepare(update: Update, *, hold: bool = False) -> Outcome:
     if cycle.needs_consent:
         return Outcome.of(cycle)
     return Outcome.of(switching.promote(vessel, cycle, consent.grant(codex)))
+
+
+def _make(update: Update) -> None:
+    try:
+        forward(STEPS, update)
+    except Unfit:
+        require_space(update.vessel.home.root, {}, copies=0)  # or the candidate is not to blame
+        raise
 
 
 def approve(vessel: Vessel, number: int | None = None) -> Outcome:
@@ -137,6 +148,7 @@ def _chosen(vessel: Vessel, number: int | None, also: str = "") -> Cycle:
 
 def close(vessel: Vessel, cycle: Cycle, state: State, reason: str) -> Outcome:
     """End a cycle that never reached the switch. Its record and its commits stay."""
+    reserve.drop(vessel.home)
     reached = cycle.step
     cycle.state, cycle.reason = state, reason
     backward(STEPS, Update(vessel, cycle))
@@ -154,8 +166,10 @@ def withdraw_waiting(vessel: Vessel, reason: str) -> None:
 
 def recover(vessel: Vessel, *, wait: bool = True, must_settle: bool = True) -> Cycle | None:
     """Finish what a dead command began, and return that cycle. The caller holds the lock."""
+    git_locks.clear(vessel)
     cycle = vessel.journal.unsettled()
     if not cycle or cycle.state == "awaiting-consent":
+        reserve.drop(vessel.home)
         return None
     if cycle.consent:
         if cycle.state in ("switching", "stuck") and not wait:

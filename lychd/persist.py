@@ -1,17 +1,18 @@
 """The links from a generation to `data/`, and the files that a body writes beside them."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lychd.body import Body
 from lychd.codex import Codex
 from lychd.home import Home
+from lychd.host import account
 from lychd_base import files
 from lychd_base.errors import Unfit
 from lychd_crypt.generation import Generation
-from lychd_snapshots.copying import copy
+from lychd_snapshots.copying import discard, put
+from lychd_snapshots.survey import survey
 
 
 def seed(generation: Generation, name: str) -> Path:
@@ -36,9 +37,9 @@ def furnish(body: Body, data: Path, like: Sequence[Path] = ()) -> None:
     for name in dict.fromkeys([*codex.linked, *codex.phylactery.stores]):
         if name.startswith("/") or os.path.lexists(path := data / name):
             continue
-        path.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(path.parent)
         if seed(body.generation, name).exists():
-            copy(seed(body.generation, name), path, quiet=True)
+            put(seed(body.generation, name), path, quiet=True)
         elif any((root / name).is_file() for root in like):
             if name not in codex.phylactery.stores:
                 path.touch()
@@ -62,25 +63,32 @@ def gather(body: Body, upcoming: Codex) -> None:
 
     A body that saves by renaming replaces the link with a file; and a path may be newly persisted.
     """
+    account.refuse_links_out(body)  # its code has just run, and root is about to copy
     for name in dict.fromkeys([*body.codex.linked, *upcoming.linked]):
-        written, live = body.generation.src / name, (body.home.data / name).resolve()
-        if written.is_symlink() or not written.exists():
-            continue
-        if live.exists():
-            if name not in body.codex.linked:
+        written = body.generation.src / name
+        gathered = written.with_name(f".{written.name}.lychd-gathered")
+        if not written.is_symlink() and written.exists():
+            if not _bring_in(body, name):
                 continue
-            older = body.home.kept(body.generation.number) / f"replaced-{live.stat().st_mtime_ns}"
-            if not (older / name).exists():
-                (older / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(live, older / name)
-        staged = files.staging(live)
-        copy(written, staged, durable=True)
-        files.remove(live)
-        files.publish(staged, live)
-        if written.is_dir():  # in one step, so that a half-deleted folder is never gathered
-            doomed = files.staging(written)
-            written.rename(doomed)
-        files.link(written, body.home.data / name)
+            files.remove(gathered)
+            written.rename(gathered)  # in one step, so that no half-deleted folder is brought in
+        if os.path.lexists(gathered):
+            files.link(written, body.home.data / name)
+            files.remove(gathered)
+
+
+def _bring_in(body: Body, name: str) -> bool:
+    """False if a newly persisted path has other contents in `data/` already, which stay."""
+    written, live = body.generation.src / name, (body.home.data / name).resolve()
+    if live.exists():
+        if name not in body.codex.linked:
+            return survey({name: written}) == survey({name: live})  # copied before a crash
+        older = body.home.kept(body.generation.number) / f"replaced-{live.stat().st_mtime_ns}"
+        if not (older / name).exists():
+            put(live, older / name, salvage=True)
+    discard(live)
+    put(written, live)
+    return True
 
 
 def keep_strays(home: Home, generation: Generation) -> list[str]:
@@ -95,7 +103,5 @@ def keep_strays(home: Home, generation: Generation) -> list[str]:
         if written.is_symlink():
             files.link(kept, Path(os.readlink(written)))
         elif written.exists():
-            staged = files.staging(kept)
-            copy(written, staged, durable=True)
-            files.publish(staged, kept)
+            put(written, kept)
     return strays

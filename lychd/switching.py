@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from lychd import known_good, persist, stores
+from lychd import known_good, persist, reserve, stores
 from lychd.body import Body
 from lychd.entity import steps as entity
 from lychd.host import containers
@@ -13,6 +13,7 @@ from lychd.reactor import client, handover, services, sessions, vintage
 from lychd.reactor.intents import Intent
 from lychd.records import Cycle
 from lychd.vessel import Vessel
+from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt.settling import Move, settle
 
@@ -45,6 +46,8 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
     entity.before_switch(vessel, cycle)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
+    reserve.hold(vessel.home, handover.stores(vessel.home, journal, body.codex))
+    files.sync_file_system(vessel.home.crypt)  # jj syncs none of the commits that the cycle names
     vintage.retire_another(vessel.home)
     if vessel.home.is_itself and cycle.kind == "rollback":  # today's Reactor may be what is wrong
         known_good.mark(vessel.home.root, body.generation.number)
@@ -151,6 +154,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
     if home.is_itself:
         known_good.mark(home.root, home.active().number)
     entity.ended(vessel, cycle)
+    files.sync_file_system(home.crypt)  # Local, before the journal records its new base
     cycle.settled = True
     with vessel.journal.together():
         if switched:

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, whenever the process dies."""
+"""Files that are whole or absent, whenever the process dies or the power fails."""
 
 import fcntl
 import hashlib
@@ -18,11 +18,31 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def sync_file_system(folder: Path) -> None:
+    """One call for thousands of files, or for those that another program wrote."""
+    import ctypes
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number), str(folder))
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(path: Path) -> None:
+    """With its parents. A file that is synced is lost all the same if its folder is not."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        sync(path.parent)
+
+
 def staging(path: Path) -> Path:
     """A free name beside `path`, to be filled and then passed to `publish`."""
     staged = path.with_name(f".{path.name}.lychd-partial")
     remove(staged)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     return staged
 
 
@@ -85,7 +105,10 @@ def walk(
 def size(path: Path) -> int:
     if path.is_dir():
         return sum(status.st_size for _, status in walk(path))
-    return path.stat().st_size if path.exists() else 0
+    try:
+        return path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
 
 
 def is_database(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The Vessel's side of the Reactor: post an intent, see that a Reactor runs, await the receipt."""
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -70,7 +71,7 @@ def post(journal: Journal, intent: Intent) -> int:
 def wait(home: Home, journal: Journal, intent: int, progress: Callable[[str], None]) -> None:
     """Pass on what the Reactor reports until it answers; its failure is raised."""
     seen = journal.last_event()
-    starts = int(summon(home))
+    starts, has_room = int(summon(home)), True
     while True:
         answer = journal.receipt(intent)
         for event in journal.events(after=seen):
@@ -78,6 +79,8 @@ def wait(home: Home, journal: Journal, intent: int, progress: Callable[[str], No
             seen = event["id"]
         if answer:
             break
+        if has_room and not (has_room := shutil.disk_usage(home.root).free > 0):
+            progress(f"the disk of {home.root} is full; if nothing follows, free some space")
         if not is_running(home) and not journal.receipt(intent):
             starts += summon(home)
         if starts > MOST_STARTS:

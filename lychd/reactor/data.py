@@ -1,25 +1,28 @@
 """The steps of a switch that touch the data, each with its undo."""
 
+import shutil
 from collections.abc import Sequence
-from itertools import count
 
-from lychd import persist, stores
-from lychd.reactor import handover, live, processes, sessions, way_back
+from lychd import persist, reserve
+from lychd.host import account
+from lychd.reactor import handover, processes, sessions, way_back
+from lychd.reactor.replacing import keep, may_clone, restore
 from lychd.reactor.work import Switch
 from lychd.records import WAYS_BACK, Cycle
 from lychd_base.errors import LychdError, Unfit
-from lychd_snapshots.description import Unreadable
-from lychd_snapshots.postgres import clones, dumps
-from lychd_snapshots.snapshot import Snapshot, require_space
+from lychd_snapshots.postgres import dumps
+from lychd_snapshots.snapshot import size_of
 from lychd_snapshots.survey import rewritten, survey
 
 
 def prepare(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
-    require_space(switch.home.root, switch.stores, copies=3)
+    reserve.hold(switch.home, switch.stores)
     if cycle.migrate:
         _prepare_servers(switch)
+    if switch.paths and account.of(switch.home):
+        return  # a running body could aim a link elsewhere while root copies, so `save` does it
     if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
         switch.save_point.take({**persist.ungathered(switch.old, switch.paths), **switch.servers})
 
@@ -30,18 +33,9 @@ def _prepare_servers(switch: Switch) -> None:
             switch.tell(f"creating the database {name}")
             server.create()
         dumps.require_readable(server)
-        if not _may_clone(switch):
+        if not may_clone(switch):
             dumps.require_restorable(server)
     sessions.require_none_foreign(switch.old, switch.new, first=not switch.journal.fact("started"))
-
-
-def _may_clone(switch: Switch) -> bool:
-    if switch.may_clone is None:
-        obstacles = [why for server in switch.servers.values() if (why := clones.obstacle(server))]
-        if obstacles:
-            switch.tell(f"the database is copied by dump, since {obstacles[0]}")
-        switch.may_clone = not obstacles
-    return switch.may_clone
 
 
 def copy_in(switch: Switch) -> None:
@@ -65,12 +59,12 @@ def save(switch: Switch) -> None:
         sessions.require_old_service_gone(switch.new)
     if switch.cycle.migrate:
         sessions.require_none(switch.old, switch.new, patience=5)  # giving up is safe here
-        for server in () if _may_clone(switch) else switch.servers.values():
+        for server in () if may_clone(switch) else switch.servers.values():
             dumps.try_restoring(server)
     if switch.cycle.kind != "rollback" and not switch.save_point.exists():
         if switch.stores:
             switch.tell("taking the Save Point")
-        switch.save_point.take(switch.stores, clone=switch.cycle.migrate and _may_clone(switch))
+        switch.save_point.take(switch.stores, clone=switch.cycle.migrate and may_clone(switch))
 
 
 def migrate(switch: Switch) -> None:
@@ -82,14 +76,12 @@ def migrate(switch: Switch) -> None:
         saved = survey(switch.save_point.stores)
         if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
             persist.gather(body, body.codex)
-            _restore(switch, switch.save_point)
+            restore(switch, switch.save_point)
         cycle.after_migration = "unknown"
         switch.tell(f"migrating: {body.migrate}")
         switch.save()
         persist.furnish(body, switch.home.data)
-        fault = live.run(body, body.migrate, body.codex.phylactery.timeout)
-        persist.gather(body, body.codex)
-        if fault:
+        if fault := way_back.change_data(body, body.migrate):
             summary, _, trace = fault.partition("\n")
             raise Unfit(f"The migration failed: {summary}.", trace=trace)
         migrated = survey(switch.stores)
@@ -103,49 +95,24 @@ def unmigrate(switch: Switch) -> None:
     if cycle.kind == "rollback":
         if before.exists():
             if cycle.launched:
-                _keep(switch, switch.home.displaced(cycle.id, "-again"), report=True)
-            _restore(switch, before)
+                keep(switch, switch.home.displaced(cycle.id, "-again"))
+            restore(switch, before)
         cycle.way_back = None
     elif cycle.launched:
         _go_back(switch, [cycle], may_displace=True)
     elif cycle.after_migration:  # the body never ran, so nothing was acknowledged
         switch.tell("swapping the Save Point in")
-        _keep(switch, before, report=False)
-        _restore(switch, switch.save_point)
+        room = shutil.disk_usage(switch.home.root).free - reserve.FOR_THE_JOURNAL
+        if switch.servers or room > size_of(switch.paths):  # the migration may have filled the disk
+            keep(switch, before, unless_as_in=switch.save_point)
+        restore(switch, switch.save_point)
         cycle.way_back = "save-point"
-
-
-def _keep(switch: Switch, snapshot: Snapshot, *, report: bool) -> None:
-    if not snapshot.exists():
-        report |= sessions.require_none(switch.old, switch.new)
-        snapshot.take(switch.stores, salvage=True, clone=_may_clone(switch))
-        switch.has_kept = True
-    if report:
-        switch.note_displaced(snapshot)
-
-
-def _restore(switch: Switch, snapshot: Snapshot) -> None:
-    visited = sessions.require_none(switch.old, switch.new)
-    # A server stays open to others while the body is down, which after a crash can be for long.
-    if (visited or not switch.has_kept) and _servers_differ(switch, snapshot):
-        spares = (switch.home.displaced(switch.cycle.id, f"-resumed-{n}") for n in count(1))
-        _keep(switch, next(spare for spare in spares if not spare.exists()), report=True)
-    switch.has_kept = True
-    snapshot.restore(stores.behind(switch.home, snapshot) | switch.servers)
-
-
-def _servers_differ(switch: Switch, snapshot: Snapshot) -> bool:
-    saved = {name: copy for name, copy in snapshot.stores.items() if name in switch.servers}
-    try:
-        return survey(saved) != survey({name: switch.servers[name] for name in saved})
-    except Unreadable:
-        return True
 
 
 def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool) -> None:
     home, before = switch.home, switch.home.displaced(switch.cycle.id)
     if before.exists():  # a crash cut it short: begin again
-        _restore(switch, before)
+        restore(switch, before)
     ways = way_back.plan(home, promotions)
     switch.cycle.way_back = "code"
     for promotion, way in zip(promotions, ways, strict=True):
@@ -154,17 +121,16 @@ def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool)
         if way == "displace" and not may_displace:
             raise way_back.would_displace(home, promotion)
         saved = home.save_point(promotion.id)
-        saved.verify(stores.behind(home, saved))
-        _keep(switch, before, report=way != "save-point")
+        keep(switch, before, unless_as_in=saved if way == "save-point" else None)
         if way == "downgrade":
             switch.tell("downgrading the database, after copying it")
             if fault := way_back.downgrade(home, promotion):
                 if not may_displace:
-                    _restore(switch, before)
+                    restore(switch, before)
                     raise way_back.would_displace(home, promotion, fault)
                 switch.cycle.notes.append(f"The downgrade failed: {fault}")
                 way = "displace"
         if way != "downgrade":
             switch.tell("swapping the Save Point in")
-            _restore(switch, saved)
+            restore(switch, saved)
         switch.cycle.way_back = max(way, switch.cycle.way_back, key=list(WAYS_BACK).index)

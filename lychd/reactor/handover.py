@@ -11,8 +11,7 @@ from lychd.journal import Journal
 from lychd.records import Cycle
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_snapshots import sqlite
-from lychd_snapshots.copying import copy
+from lychd_snapshots.copying import copy, discard
 from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.survey import survey
 
@@ -69,6 +68,5 @@ def take_out(home: Home, cycle: Cycle) -> Snapshot | None:
     if written and not aside.exists():
         aside.take(copies)
     for path in copies.values():
-        for suffix in ("", *sqlite.SIDE_FILES):
-            files.remove(Path(f"{path}{suffix}"))
+        discard(path)
     return aside if aside.exists() else None

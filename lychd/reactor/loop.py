@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ from lychd.reactor.work import Switch
 from lychd.records import Cycle
 from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
+from lychd_snapshots.sqlite import is_for_lack_of_room
 
 IDLE = 2.0  # seconds between looks at the journal and the logs, when nothing rings
 
@@ -35,7 +37,7 @@ def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
     home = Home(root)
     journal = Journal(home.journal_file)
     vintage.declare(home)
-    hosting, log = Hosting.of(home), partial(journal.log, None)
+    hosting, log = Hosting.of(home), partial(_log, journal)
     supervisor = Supervisor(home, log, Units(home, hosting, log) if hosting else Children(log))
     with suppress(FileExistsError):
         os.mkfifo(home.control / "bell", 0o600)
@@ -52,13 +54,11 @@ def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
         supervisor.stop()  # whatever a killed Reactor left
     while not leaving and home.journal_file.exists():
         renew()
-        for number, text in journal.unanswered():
-            journal.answer(number, _answer(text, home, journal, supervisor).model_dump_json())
-        inbox.sweep(journal)
-        if not journal.fact("up") or next(journal.cycles("stuck"), None):
+        is_answered = _answer_all(home, journal, supervisor)
+        if is_answered and (not journal.fact("up") or next(journal.cycles("stuck"), None)):
             break
         patience = IDLE
-        if not (supervisor.body or _half_done(journal)):
+        if journal.fact("up") and not (supervisor.body or _half_done(journal)):
             try:
                 supervisor.start(Body.of(home))
             except (LychdError, OSError) as error:
@@ -70,6 +70,26 @@ def serve(root: Path, renew: Callable[[], None] = lambda: None) -> None:
     if supervisor.body:
         supervisor.stop()
     supervisor.runner.hold(None)
+
+
+def _log(journal: Journal, name: str, text: str) -> None:
+    with suppress(sqlite3.OperationalError):  # a full disk must not end the supervision
+        journal.log(None, name, text)
+
+
+def _answer_all(home: Home, journal: Journal, supervisor: Supervisor) -> bool:
+    """False if the journal cannot be written to. The intents then wait, as after a crash."""
+    try:
+        for number, text in journal.unanswered():
+            journal.answer(number, _answer(text, home, journal, supervisor).model_dump_json())
+        inbox.sweep(journal)
+    except sqlite3.OperationalError as error:
+        if not is_for_lack_of_room(error):
+            raise
+        if _half_done(journal):
+            supervisor.stop()
+        return False
+    return True
 
 
 def _half_done(journal: Journal) -> Cycle | None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -150,7 +151,8 @@ class Supervisor:
     def tend(self) -> float | None:
         """Returns how soon a restart is due."""
         for log in self._logs:
-            _rotate(log)
+            with suppress(OSError):  # a full disk must not end the supervision
+                _rotate(log)
         return self.runner.tend(self.body) if self.body else None
 
 
@@ -162,6 +164,8 @@ def _said(log: Path, offset: int) -> str:
 
 def _rotate(log: Path) -> None:
     if files.size(log) > LOG_LIMIT:
+        if shutil.disk_usage(log.parent).free < files.size(log):
+            return  # each further try would push one more of the older logs out
         for number in range(LOGS_KEPT - 1, 0, -1):
             if (older := Path(f"{log}.{number}")).exists():
                 older.replace(f"{log}.{number + 1}")

@@ -2,16 +2,18 @@
 
 import time
 import traceback
+from contextlib import suppress
 
-from lychd import persist
+from lychd import persist, reserve
 from lychd.host import account
-from lychd.reactor import data, live, old_service, rebirth, services
+from lychd.reactor import data, live, old_service, rebirth, services, situation
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
 from lychd_base.errors import LychdError, Unfit
 
 SUCCESS: dict[str, State] = {"update": "promoted", "rollback": "restored", "start": "started"}
+MOST_DEATHS = 4  # of the Reactor in one step, which is then taken to be what kills it
 
 
 def check(switch: Switch) -> None:
@@ -56,8 +58,8 @@ def start_old(switch: Switch) -> None:
         switch.supervisor.stop()
         switch.supervisor.start(switch.old)
         switch.supervisor.await_health()
-    except LychdError as error:  # code and data are back all the same, and the Reactor retries
-        switch.cycle.notes.append(f"The body is DOWN. {error.message}")
+    except (LychdError, OSError) as error:  # code and data are back, and the Reactor retries
+        switch.cycle.notes.append(f"The body is DOWN. {error}")
 
 
 def flip(switch: Switch) -> None:
@@ -82,13 +84,10 @@ def start_new(switch: Switch) -> None:
 
 def stop_new(switch: Switch) -> None:
     switch.supervisor.stop()
-    account.refuse_links_out(switch.new)
     persist.gather(switch.new, switch.new.codex)
 
 
 def probation(switch: Switch) -> None:
-    if not switch.supervisor.body:  # this Reactor has taken over from one that died
-        start_new(switch)
     if switch.cycle.kind != "start":
         switch.tell(f"healthy; on probation for {switch.new.codex.body.probation:g} s")
         switch.supervisor.probation()
@@ -117,24 +116,53 @@ def carry_out(switch: Switch) -> None:
         raise LychdError(f"The Reactor refused to switch: cycle {cycle.id} has no consent.")
     if not cycle.undoing:
         try:
+            _resume(switch)
             forward(STEPS, switch)
         except Exception as error:
             _record(cycle, error)
-            switch.tell(cycle.reason)
         else:
             return _finish(switch, SUCCESS[cycle.kind])
     try:
+        reserve.spend(switch.home)
+        if not cycle.undoing:
+            switch.tell(cycle.reason)
         cycle.state = "switching"
         backward(STEPS, switch)
     except Exception as error:
-        cycle.state = "stuck"
-        switch.save()
-        raise LychdError(
-            f"Cycle {cycle.id} failed, and so did undoing its `{cycle.step}` step: {error}",
-            f"The body is stopped, and every copy is kept in {switch.home.snapshots}. "
-            "Remove the cause, then run `lychd up`, which goes on from that step.",
-        ) from None
+        raise _stuck(switch, error) from None
     return _finish(switch, "rolled-back")
+
+
+def _resume(switch: Switch) -> None:
+    """Take over from a Reactor that died, if one did."""
+    cycle, names = switch.cycle, [step.name for step in STEPS]
+    if cycle.step not in names:
+        return
+    place, (before, deaths) = [cycle.id, cycle.step], switch.journal.fact("deaths") or (None, 0)
+    deaths = deaths + 1 if place == before else 1
+    switch.journal.set_fact("deaths", [place, deaths])
+    if deaths >= MOST_DEATHS:
+        raise LychdError(
+            f"The Reactor died {deaths} times in the `{cycle.step}` step.",
+            "See whether the host ran out of memory.",
+        )
+    if names.index(cycle.step) > names.index("start"):  # the body did not outlive that Reactor
+        cycle.step = "start"
+
+
+def _stuck(switch: Switch, error: Exception) -> LychdError:
+    cycle = switch.cycle
+    with suppress(LychdError):  # if it will not stop, that is said below
+        switch.supervisor.stop()
+    reserve.drop(switch.home)
+    cycle.state, cycle.undoing = "stuck", True
+    message = f"Cycle {cycle.id} failed, and so did undoing its `{cycle.step}` step: {error}"
+    with switch.journal.together():
+        switch.save()
+        switch.journal.log(cycle.id, "stuck", message)
+    state = [cycle.reason, *situation.describe(switch.home, cycle)]
+    advice = "Every copy is kept. Remove the cause, then run `lychd up`, which goes on from there."
+    return LychdError(message, "\n".join([*state, advice]))
 
 
 def _record(cycle: Cycle, error: Exception) -> None:
@@ -153,6 +181,7 @@ def _finish(switch: Switch, state: State) -> None:
     if not (stays_up or switch.journal.fact("up")):
         switch.supervisor.stop()  # it was down, and ran only to show its health
     switch.cycle.state = state
+    reserve.drop(switch.home)
     with switch.journal.together():
         switch.save()
         if stays_up:

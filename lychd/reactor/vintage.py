@@ -23,7 +23,8 @@ def _file(home: Home) -> Path:
 
 
 def declare(home: Home) -> None:
-    _file(home).write_text(_own())
+    with suppress(OSError):  # on a full disk: it is then taken for another, and replaced
+        _file(home).write_text(_own())
 
 
 def retire_another(home: Home) -> None:

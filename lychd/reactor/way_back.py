@@ -9,6 +9,7 @@ from lychd.reactor import live
 from lychd.records import Cycle, WayBack
 from lychd.stores import behind
 from lychd_base.errors import LychdError
+from lychd_snapshots.copying import flush
 from lychd_snapshots.description import Unreadable
 from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.stores import Copy, Store
@@ -34,6 +35,7 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
         except Unreadable:  # nothing can be known about damaged data, nor done with it
             ways.append("displace")
         if ways[-1] != "code":
+            saved.verify(behind(home, saved))
             restored, exactly = saved, ways[-1] != "downgrade"
     return ways
 
@@ -75,6 +77,15 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
     )
 
 
+def change_data(body: Body, command: str) -> str | None:
+    """Run a migration, up or down. The journal must not get ahead of what it wrote."""
+    fault = live.run(body, command, body.codex.phylactery.timeout)
+    persist.gather(body, body.codex)
+    for path in body.stores.values():
+        flush(path)
+    return fault
+
+
 def downgrade(home: Home, promotion: Cycle) -> str | None:
     """None if the old schema is back with every row, else what went wrong."""
     body = Body.of(home, promotion.generation)
@@ -82,8 +93,7 @@ def downgrade(home: Home, promotion: Cycle) -> str | None:
     old, stores = survey(saved.stores, rows=False), behind(home, saved)
     before = survey(stores)
     command = body.downgrade(old.revisions(body.codex.phylactery.database))
-    fault = live.run(body, command, body.codex.phylactery.timeout)
-    persist.gather(body, body.codex)
+    fault = change_data(body, command)
     try:
         return fault or _shortfall(old, before, survey(stores))
     except Unreadable as error:

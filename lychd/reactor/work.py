@@ -23,7 +23,9 @@ class Switch:
     cycle: Cycle
     stopped_at: float | None = None
     may_clone: bool | None = None  # once it has been tried
-    has_kept: bool = False  # this Reactor, not one before it, copied the data before going back
+    latest: Snapshot | None = (
+        None  # the last that this Reactor, and none before it, kept or restored
+    )
 
     def save(self) -> None:
         self.journal.save(self.cycle)

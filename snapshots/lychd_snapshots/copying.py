@@ -27,7 +27,7 @@ def copy(
 ) -> None:
     """Copy what `source` leads to. `quiet` promises that nobody has it open: bytes will do."""
     source = source.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    files.make_folder(target.parent)
     entries = [("", source.stat()), *(contents(source) if source.is_dir() else ())]
     for name, status in entries:
         with suppress(FileNotFoundError):  # a running daemon removed it meanwhile
@@ -61,3 +61,34 @@ def _copy_database(source: Path, target: Path, salvage: bool) -> None:
         for suffix in ("", *sqlite.SIDE_FILES):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{source}{suffix}", f"{target}{suffix}")
+                files.sync(Path(f"{target}{suffix}"))
+
+
+def put(source: Path, target: Path, *, quiet: bool = False, salvage: bool = False) -> None:
+    """A copy that appears only when it is whole and on the disk."""
+    staged = files.staging(target)
+    try:
+        copy(source, staged, quiet=quiet, durable=True, salvage=salvage)
+    except BaseException:
+        files.remove(staged)
+        raise
+    files.publish(staged, target)
+
+
+def discard(path: Path) -> None:
+    """With its side files: SQLite would replay a stale log over the next file of that name."""
+    for suffix in (*sqlite.SIDE_FILES, ""):
+        files.remove(Path(f"{path}{suffix}"))
+    if path.parent.is_dir():
+        files.sync(path.parent)
+
+
+def flush(store: Path) -> None:
+    """See that what another program wrote is on the disk. Few migrations do so themselves."""
+    store = store.resolve()
+    if store.is_dir():
+        return files.sync_file_system(store)
+    for path in (*(Path(f"{store}{end}") for end in ("", *sqlite.SIDE_FILES)), store.parent):
+        if path.is_file() or path.is_dir():
+            files.sync(path)
+    return None

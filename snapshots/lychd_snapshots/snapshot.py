@@ -11,8 +11,7 @@ from pydantic import BaseModel
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_snapshots import sqlite
-from lychd_snapshots.copying import contents, copy
+from lychd_snapshots.copying import contents, copy, discard, put
 from lychd_snapshots.postgres import clones
 from lychd_snapshots.postgres.saved import RECORD, Saved
 from lychd_snapshots.postgres.server import Server
@@ -26,6 +25,10 @@ class Manifest(BaseModel):
     copies: dict[str, str]  # store: its copy within the snapshot, missing if the store was absent
     checksums: str  # one digest over every file
     servers: dict[str, str] = {}  # likewise for PostgreSQL databases
+    names: str = ""  # a digest of the above: a wrong name would pass for an absent store
+
+    def digest(self) -> str:
+        return files.digest(self.copies, self.servers)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Snapshot:
         """
         staged = Snapshot(self.folder.with_name(f".{self.folder.name}.lychd-partial"))
         staged.drop(stores)
-        (staged.folder / "stores").mkdir(parents=True)
+        files.make_folder(staged.folder / "stores")
         manifest = Manifest(copies={}, checksums="")
         try:
             for n, (name, store) in enumerate(stores.items()):
@@ -67,7 +70,7 @@ class Snapshot:
                     else:
                         saved.take_dump(store, durable=durable)
             files.sync(staged.folder / "stores")
-            manifest.checksums = _checksums(staged.folder)
+            manifest.checksums, manifest.names = _checksums(staged.folder), manifest.digest()
             files.write(staged.folder / "manifest.json", manifest.model_dump_json(indent=1))
         except BaseException:
             with suppress(LychdError):  # the server is gone: the folder stays, to name the clone
@@ -95,18 +98,24 @@ class Snapshot:
 
     def verify(self, stores: Mapping[str, Store]) -> None:
         """A clone's contents are checked as it is restored, before it replaces anything."""
-        if _checksums(self.folder) != self._manifest().checksums:
+        manifest = self._manifest()
+        is_whole = (self.folder / "stores").is_dir() and manifest.names in ("", manifest.digest())
+        if not is_whole or _checksums(self.folder) != manifest.checksums:
             raise LychdError(f"The snapshot {self.folder} is damaged: its checksum differs.")
         for name, saved in self.stores.items():
             if isinstance(saved, Saved):
                 saved.require_clone(_server(stores, name))
 
-    def restore(self, stores: Mapping[str, Store]) -> None:
-        """Make the stores, which nobody may have open, equal to the copies. Safe to repeat."""
+    def restore(self, stores: Mapping[str, Store], marks: Mapping[str, str] | None = None) -> None:
+        """Make the stores, which nobody may have open, equal to the copies. Safe to repeat.
+
+        What was written on a server after its mark was taken is not destroyed: see `writes`.
+        """
         self.verify(stores)
         for name, saved in self.stores.items():  # servers come first, as they may yet refuse
             if isinstance(saved, Saved):
-                saved.restore(_server(stores, name), files.staging(self.folder / "restoring"))
+                scratch = files.staging(self.folder / "restoring")
+                saved.restore(_server(stores, name), scratch, (marks or {}).get(name, ""))
                 continue
             place = stores[name]
             assert isinstance(place, Path)
@@ -116,14 +125,9 @@ class Snapshot:
                     files.remove(child)
                 copy(saved, live, quiet=True, durable=True)
                 continue
-            staged = files.staging(live)
+            discard(live)  # first, so that this works on a full disk
             if saved.exists():
-                copy(saved, staged, quiet=True, durable=True)
-            # SQLite would replay a stale write-ahead log over the restored file.
-            for suffix in (*sqlite.SIDE_FILES, ""):
-                files.remove(Path(f"{live}{suffix}"))
-            if saved.exists():
-                files.publish(staged, live)
+                put(saved, live, quiet=True)
 
     def _manifest(self) -> Manifest:
         try:
@@ -144,9 +148,18 @@ def _checksums(folder: Path) -> str:
     return files.digest([(name, files.file_digest(root / name)) for name in sorted(names)])
 
 
+def size_of(stores: Mapping[str, Store]) -> int:
+    """With each write-ahead log, which may hold most of its database."""
+    return sum(
+        files.size(one) + files.size(Path(f"{one.resolve()}-wal"))
+        if isinstance(one, Path)
+        else one.size()
+        for one in stores.values()
+    )
+
+
 def require_space(where: Path, stores: Mapping[str, Store], copies: int) -> None:
-    sizes = (files.size(one) if isinstance(one, Path) else one.size() for one in stores.values())
-    needed = copies * sum(sizes) + SPARE_BYTES
+    needed = copies * size_of(stores) + SPARE_BYTES
     free = shutil.disk_usage(where).free
     if free < needed:
         raise LychdError(

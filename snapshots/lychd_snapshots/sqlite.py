@@ -8,10 +8,23 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from lychd_base.errors import LychdError
 from lychd_snapshots.description import Database, Table, Unreadable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 LOCK_PATIENCE = 30
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_FSYNC", "SQLITE_IOERR_SHM")
+
+
+def is_for_lack_of_room(error: sqlite3.Error) -> bool:
+    return str(getattr(error, "sqlite_errorname", "")).startswith(_NO_ROOM)
+
+
+def _failure(what: str, error: sqlite3.Error) -> LychdError:
+    """Even reading needs room on the disk, and a lack of it is no sign of damage."""
+    if is_for_lack_of_room(error):
+        return LychdError(f"Could not {what}: {error}.", "See that the disk has room.")
+    return Unreadable(f"Could not {what}: {error}.")
 
 
 def _connect(path: Path) -> "closing[sqlite3.Connection]":
@@ -31,7 +44,7 @@ def backup(source: Path, target: Path) -> None:
         with _connect(source) as live, closing(sqlite3.connect(target)) as copy:
             live.backup(copy, progress=give_up)
     except sqlite3.Error as error:
-        raise Unreadable(f"Could not copy the database {source}: {error}.") from None
+        raise _failure(f"copy the database {source}", error) from None
 
 
 def describe(path: Path, *, rows: bool) -> Database:
@@ -54,7 +67,7 @@ def describe(path: Path, *, rows: bool) -> Database:
                 found = [row for row in database.execute("PRAGMA user_version") if row[0]]
             return Database(sorted(str(row[0]) for row in found), tables, programs)
     except sqlite3.Error as error:
-        raise Unreadable(f"Could not read the database {path}: {error}.") from None
+        raise _failure(f"read the database {path}", error) from None
 
 
 def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:

@@ -1,12 +1,13 @@
 """Copy a database on its own server by template, and put such a copy back by renaming."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
 from lychd_snapshots.description import Database
-from lychd_snapshots.postgres import properties
+from lychd_snapshots.postgres import properties, writes
 from lychd_snapshots.postgres.describe import describe
 from lychd_snapshots.postgres.server import (
     MAINTENANCE,
@@ -95,13 +96,13 @@ def drop(server: Server, name: str) -> None:
         _drop(session, name)
 
 
-def restore(server: Server, name: str, expected: Database | None) -> None:
+def restore(server: Server, name: str, expected: Database | None, mark: str) -> None:
     """Swap in a copy of the clone, so that the clone stays and this can be repeated."""
     live = server.address.database
     staged, replaced = _spare(server, "restoring"), _spare(server, "replaced")
     with _maintaining(server) as session:
         _drop(session, staged)
-        _drop(session, replaced)
+        _retire(session, server)
         try:
             _create(session, staged, name)
             if expected and describe(server.beside(staged), rows=True) != expected:
@@ -110,7 +111,26 @@ def restore(server: Server, name: str, expected: Database | None) -> None:
                 if has_database(session, live):
                     properties.apply(session, staged, properties.read(session, live))
                     session.execute(f"ALTER DATABASE {quoted(live)} RENAME TO {quoted(replaced)}")
+                    session.execute(f"COMMENT ON DATABASE {quoted(replaced)} IS {literal(mark)}")
                 session.execute(f"ALTER DATABASE {quoted(staged)} RENAME TO {quoted(live)}")
         finally:
             _drop(session, staged)
-        _drop(session, replaced)
+        _retire(session, server)
+
+
+def _retire(session: Session, server: Server) -> None:
+    """Drop the database that was replaced, unless it has been written to since its mark."""
+    replaced = _spare(server, "replaced")
+    query = "SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = %s"
+    mark = value(session, query, replaced)
+    if mark and mark != writes.mark(server.beside(replaced)):
+        kept = f"{_spare(server, 'displaced')}_{os.urandom(4).hex()}"
+        session.execute(f"ALTER DATABASE {quoted(replaced)} RENAME TO {quoted(kept)}")
+    _drop(session, replaced)
+
+
+def overtaken(server: Server) -> list[str]:
+    """The replaced databases that were kept for that reason."""
+    query = "SELECT datname FROM pg_database WHERE starts_with(datname, %s) ORDER BY 1"
+    with server.beside(MAINTENANCE).session() as session:
+        return [name for (name,) in session.execute(query, [_spare(server, "displaced")])]

@@ -8,7 +8,7 @@ from pathlib import Path
 from lychd_base.errors import LychdError
 from lychd_base.programs import run
 from lychd_snapshots.description import Database
-from lychd_snapshots.postgres import describe
+from lychd_snapshots.postgres import describe, writes
 from lychd_snapshots.postgres.describe import SCHEMAS, own
 from lychd_snapshots.postgres.server import LOCK_PATIENCE, NO_HURRY, Server, Session, value
 
@@ -123,10 +123,15 @@ def require_restorable(server: Server) -> None:
         )
 
 
-def restore(server: Server, file: Path, scratch: Path) -> None:
+def restore(server: Server, file: Path, scratch: Path, mark: str) -> None:
     """In one transaction. The database stays, and with it its owner, grants and settings."""
     require_restorable(server)  # a schema's owner could drop what others have put there since
-    _load(server, file, scratch, commit=True)
+    try:
+        _load(server, file, scratch, commit=True, mark=mark)
+    except LychdError as error:
+        if writes.SIGN in error.message:
+            raise writes.Overtaken(f"{server.address} was not restored: {writes.SIGN}.") from None
+        raise
 
 
 def try_restoring(server: Server) -> None:
@@ -143,7 +148,7 @@ def try_restoring(server: Server) -> None:
             ) from None
 
 
-def _load(server: Server, file: Path, scratch: Path, *, commit: bool) -> None:
+def _load(server: Server, file: Path, scratch: Path, *, commit: bool, mark: str = "") -> None:
     programs = server.program_folder()
     listed = entries(programs, file)
     with server.session() as session:
@@ -156,11 +161,12 @@ def _load(server: Server, file: Path, scratch: Path, *, commit: bool) -> None:
         clearing = [
             row[0] for query in (_DEFAULT_GRANTS, _CLEARING) for row in session.execute(query)
         ]
+        guard = writes.guard(session, mark) if mark else []
     # Any other entry of another role's stays in, and fails the whole rather than go missing.
     skipped = {one for one, entry in others.items() if entry.startswith(_SURROUNDINGS)}
     wanted = (one for one in listed if one not in skipped and not listed[one].startswith(staying))
     clear, script = scratch / "clear.sql", scratch / "restore.sql"
-    lines = (_BEGINNING, *clearing)
+    lines = (_BEGINNING, *guard, *clearing)
     clear.write_text("".join(f"{line};\n" for line in lines), encoding="utf-8")
     # The script then has one COMMIT, at its end. Otherwise it has one after the large objects.
     options = ["--single-transaction", "--clean", "--if-exists", choose(wanted, scratch / "list")]

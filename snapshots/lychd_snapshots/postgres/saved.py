@@ -45,7 +45,6 @@ class Saved:
         raise Unreadable(f"The database in {self.folder} could not be read when it was saved.")
 
     def _write(self, record: Record) -> None:
-        self.folder.mkdir(exist_ok=True)
         files.write(self.folder / RECORD, record.model_dump_json(indent=1))
 
     def take_dump(self, server: Server, *, durable: bool) -> None:
@@ -76,14 +75,14 @@ class Saved:
                 f"The saved database {name}, which {self.folder} names, is missing from the server."
             )
 
-    def restore(self, server: Server, scratch: Path) -> None:
+    def restore(self, server: Server, scratch: Path, mark: str) -> None:
         record = self.record
         if record.clone:
-            return clones.restore(server, record.clone, record.description)
+            return clones.restore(server, record.clone, record.description, mark)
         if not server.exists():
             server.create()
         scratch.mkdir()
         try:
-            return dumps.restore(server, self.dump, scratch)
+            return dumps.restore(server, self.dump, scratch, mark)
         finally:
             files.remove(scratch)
