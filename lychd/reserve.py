@@ -1,4 +1,4 @@
-"""Room on the disk, held so that going back is still possible after something else has filled it."""
+"""Room on the disk, held so that going back still works after something else has filled it."""
 
 import os
 from collections.abc import Mapping

@@ -22,6 +22,10 @@ def lineage(vessel: Vessel) -> list[Cycle]:
 def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") -> Outcome:
     home = vessel.home
     with vessel.locked():
+        if data == "keep" and (stuck := next(vessel.journal.cycles("stuck"), None)):
+            stuck.data, stuck.way_back = "keep", None
+            stuck.notes.append("The data was left as it was, by `rollback --keep-data`.")
+            vessel.journal.save(stuck)
         finished = recover(vessel)
         if finished and (finished.kind == "rollback" or finished.state == "rolled-back"):
             return Outcome.of(finished)  # a switch whose command died has gone back already

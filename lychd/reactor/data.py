@@ -91,6 +91,8 @@ def migrate(switch: Switch) -> None:
 
 def unmigrate(switch: Switch) -> None:
     cycle, before = switch.cycle, switch.home.displaced(switch.cycle.id)
+    if cycle.data == "keep":
+        return
     sessions.await_servers(switch.old, switch.new)
     if cycle.kind == "rollback":
         if before.exists():

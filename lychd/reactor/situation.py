@@ -14,6 +14,7 @@ from lychd_snapshots.survey import survey
 
 
 def describe(home: Home, cycle: Cycle) -> Iterator[str]:
+    yield f"Why it was going back: {cycle.reason}"
     running = sorted(set(processes.find(home).values()))
     yield f"The body still runs: {', '.join(running)}." if running else "The body is down."
     active = home.active().number
@@ -35,6 +36,12 @@ def describe(home: Home, cycle: Cycle) -> Iterator[str]:
         yield f"The live data cannot be read: {error}"
     for snapshot, what in copies:
         yield f"{what} {_copy(home, snapshot)}"
+    yield "Every copy is kept. Remove the cause, then run `lychd up`, which goes on from there."
+    if cycle.step == "migrate" and cycle.previous:
+        yield (
+            "If that cannot be done, put the data right by hand. `lychd rollback --keep-data` "
+            f"then starts generation {cycle.previous} on it as it is."
+        )
 
 
 def _copy(home: Home, snapshot: Snapshot) -> str:

@@ -160,9 +160,7 @@ def _stuck(switch: Switch, error: Exception) -> LychdError:
     with switch.journal.together():
         switch.save()
         switch.journal.log(cycle.id, "stuck", message)
-    state = [cycle.reason, *situation.describe(switch.home, cycle)]
-    advice = "Every copy is kept. Remove the cause, then run `lychd up`, which goes on from there."
-    return LychdError(message, "\n".join([*state, advice]))
+    return LychdError(message, "\n".join(situation.describe(switch.home, cycle)))
 
 
 def _record(cycle: Cycle, error: Exception) -> None:

@@ -23,9 +23,7 @@ class Switch:
     cycle: Cycle
     stopped_at: float | None = None
     may_clone: bool | None = None  # once it has been tried
-    latest: Snapshot | None = (
-        None  # the last that this Reactor, and none before it, kept or restored
-    )
+    latest: Snapshot | None = None  # the last that this very Reactor kept or restored
 
     def save(self) -> None:
         self.journal.save(self.cycle)
