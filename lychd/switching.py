@@ -43,11 +43,11 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
         )
     if body.codex.forge.container:
         _image(vessel, cycle, body)
+    files.sync_file_system(vessel.home.crypt)  # jj syncs none of the commits that the cycle names
     entity.before_switch(vessel, cycle)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
     reserve.hold(vessel.home, handover.stores(vessel.home, journal, body.codex))
-    files.sync_file_system(vessel.home.crypt)  # jj syncs none of the commits that the cycle names
     vintage.retire_another(vessel.home)
     if vessel.home.is_itself and cycle.kind == "rollback":  # today's Reactor may be what is wrong
         known_good.mark(vessel.home.root, body.generation.number)
@@ -153,8 +153,8 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
         )
     if home.is_itself:
         known_good.mark(home.root, home.active().number)
-    entity.ended(vessel, cycle)
     files.sync_file_system(home.crypt)  # Local, before the journal records its new base
+    entity.ended(vessel, cycle)
     cycle.settled = True
     with vessel.journal.together():
         if switched:

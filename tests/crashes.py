@@ -235,8 +235,10 @@ class Rig:
 
 
 @contextmanager
-def rig_on(database, folder):
+def rig_on(database, folder, home="home"):
     with contextmanager(site_on)(database, folder) as site:
+        site.home = folder / home
+        site.local, site.data = site.home / "crypt/core", site.home / "data"
         rig = Rig(site)
         try:
             yield rig

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from lychd_base.programs import inherited, run
+
 
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
@@ -74,11 +76,9 @@ def remove(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
+    except (PermissionError, RecursionError):  # a job can nest folders deeper than Python goes
+        run(["chmod", "-R", "u+rwx", "--", path.absolute()], env=inherited("PATH"), check=False)
+        run(["rm", "-rf", "--", path.absolute()], env=inherited("PATH"))
 
 
 def walk(

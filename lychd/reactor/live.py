@@ -11,7 +11,7 @@ from typing import Any
 from lychd import secrets
 from lychd.body import SYSTEM_PATH, Body
 from lychd.home import Home
-from lychd.host import account
+from lychd.host import account, manager
 from lychd.host.record import Hosting
 from lychd.reactor import processes
 from lychd_base import cache, tools
@@ -33,7 +33,7 @@ def command_line(body: Body, argv: Sequence[str], *options: str | Path) -> list[
         return [*line, *options, "--chdir", generation.src, "--", *argv]
     if os.geteuid() == 0:
         line += ["--cap-drop", "CAP_SYS_ADMIN"]
-    line += ["--ro-bind-try", cache.root(), cache.root()]
+    line += ["--ro-bind-try", cache.root(), cache.root(), *manager.hidden()]
     if hosting := Hosting.of(home):
         hosting.permits.mkdir(0o700, parents=True, exist_ok=True)
         line += ["--tmpfs", hosting.permits]

@@ -150,7 +150,7 @@ class Supervisor:
 
     def tend(self) -> float | None:
         """Returns how soon a restart is due."""
-        for log in self._logs:
+        for log in self.home.logs.glob("*.log"):  # the Reactor's own, too
             with suppress(OSError):  # a full disk must not end the supervision
                 _rotate(log)
         return self.runner.tend(self.body) if self.body else None
@@ -164,10 +164,12 @@ def _said(log: Path, offset: int) -> str:
 
 def _rotate(log: Path) -> None:
     if files.size(log) > LOG_LIMIT:
-        if shutil.disk_usage(log.parent).free < files.size(log):
+        if shutil.disk_usage(log.parent).free < 2 * LOG_LIMIT:
             return  # each further try would push one more of the older logs out
         for number in range(LOGS_KEPT - 1, 0, -1):
             if (older := Path(f"{log}.{number}")).exists():
                 older.replace(f"{log}.{number + 1}")
-        shutil.copyfile(log, f"{log}.1")
+        with log.open("rb") as file:  # only the end of a flood, and never all of it twice
+            file.seek(max(0, files.size(log) - 2 * LOG_LIMIT))
+            Path(f"{log}.1").write_bytes(file.read(2 * LOG_LIMIT))
         os.truncate(log, 0)

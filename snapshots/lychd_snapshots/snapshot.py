@@ -1,5 +1,6 @@
 """A snapshot: a folder with a copy of each store, and a manifest of checksums."""
 
+import json
 import shutil
 import stat
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from lychd_base import files
+from lychd_base import files, formats
 from lychd_base.errors import LychdError
 from lychd_snapshots.copying import contents, copy, discard, put
 from lychd_snapshots.postgres import clones
@@ -131,7 +132,9 @@ class Snapshot:
 
     def _manifest(self) -> Manifest:
         try:
-            return Manifest.model_validate_json((self.folder / "manifest.json").read_bytes())
+            path = self.folder / "manifest.json"
+            formats.require_known(path, content := json.loads(path.read_bytes()), 2)
+            return Manifest.model_validate(content)
         except (OSError, ValueError):
             raise LychdError(f"The snapshot {self.folder} is missing or damaged.") from None
 
