@@ -18,6 +18,8 @@ class Table:
     constraints: list[str]
     rows: int = 0
     values: dict[str, str] = field(default_factory=dict)  # column: digest of all its values
+    # Of SQLite: checks and the like. Not in the `repr`, so that stored digests still hold.
+    clauses: list[str] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,16 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
         f"{column} references {parent} on delete {action.lower()}"
         for column, parent, action in pragma('"from", "table", on_delete', "foreign_key_list")
     ]
+    clauses = [
+        f"{column} references {parent} on update {action.lower()}"
+        for column, parent, action in pragma('"from", "table", on_update', "foreign_key_list")
+        if action != "NO ACTION"
+    ]
+    made = "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? AND type != 'trigger'"
+    for kind, sql in database.execute(f"{made} AND sql IS NOT NULL", (name,)).fetchall():
+        clauses += (sqlite_clauses.of_table if kind == "table" else sqlite_clauses.of_index)(sql)
     if not rows:
-        return Table(columns, sorted(constraints))
+        return Table(columns, sorted(constraints), clauses=sorted(clauses))
 
     order = ", ".join(f"{_quote(row[0])} COLLATE BINARY" for row in info if row[4]) or "_rowid_"
     selection = ", ".join(map(_quote, columns))
@@ -103,7 +111,7 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
             digest.update(marshal.dumps(values, 2))  # version 2 depends on the values alone
     database.text_factory = str
     contents = {column: digest.hexdigest() for column, digest in digests.items()}
-    return Table(columns, sorted(constraints), count, contents)
+    return Table(columns, sorted(constraints), count, contents, sorted(clauses))
 
 
 def _quote(name: str) -> str:

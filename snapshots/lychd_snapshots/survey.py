@@ -39,7 +39,7 @@ class Survey:
         parts: dict[str, str] = {}
         for name, table in self.tables.items():
             parts |= {f"{name}.{column}": kind for column, kind in table.columns.items()}
-            parts |= {f"{name} {constraint}": "" for constraint in table.constraints}
+            parts |= {f"{name} {rule}": "" for rule in (*table.constraints, *table.clauses)}
         for place, database in self.databases.items():
             parts |= {f"{place}: {name}": sql for name, sql in database.programs.items()}
             if database.revisions:
