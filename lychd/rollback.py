@@ -34,9 +34,9 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
         running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
         if data != "displace":
             _require_same_database(running, earlier)
-        if data == "careful":
+        if data != "keep":  # the plan also refuses a damaged Save Point, while the body serves
             for promotion, way in zip(promotions, way_back.plan(home, promotions), strict=True):
-                if way == "displace":
+                if way == "displace" and data == "careful":
                     raise way_back.would_displace(home, promotion)
         cycle = Cycle(
             id=vessel.journal.next_id(),

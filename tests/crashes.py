@@ -115,6 +115,11 @@ class Rig:
                 process.kill()
         return bool(doomed) or "command" in victim
 
+    def close(self):
+        if self.command and self.command.poll() is None:
+            self.kill("command and children")
+        self.site.close()
+
     @property
     def latest(self):
         with closing(Journal(self.home.journal_file)) as journal:
@@ -180,8 +185,8 @@ class Rig:
             spares = ("lychd_restoring", "lychd_replaced")
             assert not [name for name in cluster.databases() if name.startswith(spares)]
         eventually(lambda: not self._strangers())
-        assert len(self.site.reactors()) <= 2
-        assert list(processes.find(home).values()) == ["body", "body"]  # bubblewrap and its child
+        eventually(lambda: len(self.site.reactors()) <= 2)
+        eventually(lambda: [*processes.find(home).values()] == ["body"] * 2)  # bubblewrap forks
 
     def _strangers(self):
         """Whatever names the home, and is neither a Reactor nor a part of the body."""
@@ -243,5 +248,4 @@ def rig_on(database, folder, home="home"):
         try:
             yield rig
         finally:
-            if rig.command:
-                rig.kill("command and children")
+            rig.close()

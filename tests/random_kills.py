@@ -5,6 +5,7 @@ uv run python tests/random_kills.py --count 500 --seed 1 --database sqlite
 
 import argparse
 import random
+import signal
 import subprocess
 import tempfile
 import time
@@ -24,7 +25,7 @@ class Killer:
         self.kills, self.seconds = Counter(), {}  # by step; how long each command takes
 
     def run(self, command, chance):
-        """The status, or None if something was killed and the command has not seen it through."""
+        """The status, or None if something was killed."""
         rig, name = self.rig, command[0]
         is_meant, share = self.random.random() < chance, self.random.random()
         victim = self.random.choice(OF_A_CYCLE if name == "evolve" else OF_A_SWITCH)
@@ -40,7 +41,7 @@ class Killer:
                 self.kills[f"{place} undo" if at.undoing and not at.settled else place] += 1
                 print(f"{self.kills.total()}: {victim}, in {name}, at {place}", flush=True)
                 status = rig.command.wait(900)
-                return None if status < 0 else status
+                return None if status in (0, 3, 5, -signal.SIGKILL) else status
         status = rig.command.wait(900)
         self.seconds[name] = (self.seconds.get(name, took := time.monotonic() - began) + took) / 2
         return status

@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -24,16 +26,28 @@ STORIES = {
 
 
 @pytest.fixture(scope="module")
-def rig(request, tmp_path_factory):
-    with rig_on(request.param, tmp_path_factory.mktemp("rig")) as made:
-        yield made.start().stage()
+def rigs(tmp_path_factory):
+    with ExitStack() as stack:
+
+        @cache
+        def on(database):
+            made = stack.enter_context(rig_on(database, tmp_path_factory.mktemp(database)))
+            return made.start().stage()
+
+        yield on
+
+
+@pytest.fixture
+def rig(request, rigs):
+    yield (made := rigs(request.param))
+    made.close()
 
 
 def cases(names, rows, in_ci):
     """On each database. `in_ci` picks those that are not left to the exhaustive lane."""
     rows = [(database, *row) for database in DATABASES for row in rows]
     marked = [pytest.param(*r, marks=[] if in_ci(*r) else pytest.mark.exhaustive) for r in rows]
-    return pytest.mark.parametrize(["rig", *names], marked, indirect=["rig"], scope="module")
+    return pytest.mark.parametrize(["rig", *names], marked, indirect=["rig"])
 
 
 def crash(rig, victim, first, again=("up",), *, ends=(0,)):
@@ -141,6 +155,7 @@ def test_the_vessel_promotes_though_killed_at_every_point_in_turn(rig):
     site, kills = rig.rewind("offered").site, []
     git(site.upstream, "checkout", "-qB", "docs", "main~")
     commit(site.upstream, "Only the docs", {"README.md": "new"})
+    git(site.upstream, "checkout", "-q", "main")
     site.configure("upstream", branch="docs")
     site.configure("consent", preauthorize=["docs"])
     site.promote("--to", "current")  # Local's change to code needs the Magus

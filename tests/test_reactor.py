@@ -12,7 +12,7 @@ import pytest
 
 from lychd.reactor.supervisor import LOG_LIMIT
 from lychd_tomb.inside import health, held, launch
-from sites import eventually
+from sites import change, eventually
 
 
 def test_a_body_that_dies_is_restarted_later_each_time_and_its_log_is_rotated(shop):
@@ -64,6 +64,21 @@ def test_a_reactor_from_before_an_upgrade_of_lychd_makes_no_switch(shop):
 
     assert not before & {process.pid for process in shop.reactors()}
     assert shop.get()["version"] == "3"
+
+
+@pytest.mark.slow
+def test_the_keeper_falls_back_on_its_own_code_when_a_newer_reactor_keeps_dying(shop):
+    keeper, _ = shop.reactors()
+    tries, newer = shop.root / "tries", shop.root / "newer"
+    change(newer, {"env/bin/python": f"#!/bin/sh\necho >> {tries}; exit 1"})
+    (newer / "env/bin/python").chmod(0o755)
+    shop.get("globals().update(MARK='first process')")
+
+    (shop.home / "crypt/known-good").symlink_to(newer)
+
+    eventually(lambda: not shop.get("'MARK' in globals()"))  # a Reactor has started it again
+    assert tries.read_text().count("\n") in (2, 3)  # the first to die may have lived long
+    assert shop.reactors()[0] == keeper
 
 
 def test_run_gives_a_command_the_generation_and_passes_on_its_status(shop):

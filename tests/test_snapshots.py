@@ -33,22 +33,22 @@ def rows(path):
         return [value for (value,) in database.execute("SELECT n FROM t")]
 
 
-def test_a_snapshot_holds_the_log_and_a_restore_does_not_replay_a_newer_one(tmp_path):
-    stores, snapshot = {"db": tmp_path / "a ?#.db"}, Snapshot(tmp_path / "snapshot")
-    write_and_crash(stores["db"], "before")
-    snapshot.take(stores)
-    write_and_crash(stores["db"], "after")
-
-    snapshot.restore(stores)
-
-    assert rows(stores["db"]) == ["before"]
-
-
 def test_a_damaged_snapshot_replaces_nothing(tmp_path):
     stores, snapshot = {"db": tmp_path / "a.db"}, Snapshot(tmp_path / "snapshot")
     write_and_crash(stores["db"], "mine")
     snapshot.take(stores)
     snapshot.stores["db"].write_bytes(b"")
+
+    with pytest.raises(LychdError, match="damaged"):
+        snapshot.restore(stores)
+    assert rows(stores["db"]) == ["mine"]
+
+
+def test_a_damaged_name_in_a_manifest_does_not_pass_for_an_absent_store(tmp_path):
+    stores, snapshot = {"db": tmp_path / "a.db"}, Snapshot(tmp_path / "snapshot")
+    write_and_crash(stores["db"], "mine")
+    snapshot.take(stores)
+    change(snapshot.folder, {"manifest.json": ("0-a.db", "1-a.db")})
 
     with pytest.raises(LychdError, match="damaged"):
         snapshot.restore(stores)

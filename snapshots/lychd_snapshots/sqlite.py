@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lychd_base.errors import LychdError
+from lychd_snapshots import sqlite_clauses
 from lychd_snapshots.description import Database, Table, Unreadable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")

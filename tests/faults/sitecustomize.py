@@ -46,7 +46,7 @@ def after_each(owner, name, label):
     def wrapped(*args):
         action(*args)
         if doing and (FAULTS / "within").exists():
-            point = re.sub(r"\d+", "N", f"{doing[0]}.{name}.{label(*args)}")
+            point = re.sub(r"\d+", "N", f"{'-'.join(doing)}.{name}.{label(*args)}")
             if not (seen := FAULTS / "within" / point).exists():
                 seen.touch()
                 (FAULTS / "armed" / point).touch()
@@ -69,6 +69,8 @@ def wrap_steps(module, table):
 def wrap_switch(module):
     wrap_steps(module, "switch")
     module._finish = around("finish", module._finish)
+    snapshot = sys.modules["lychd_snapshots.snapshot"].Snapshot
+    snapshot.restore = around("restore", snapshot.restore)
     if (FAULTS / "within").exists():
         module.MOST_DEATHS = 1000
         files = sys.modules["lychd_base.files"]
