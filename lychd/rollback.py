@@ -22,6 +22,10 @@ def lineage(vessel: Vessel) -> list[Cycle]:
 def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") -> Outcome:
     home = vessel.home
     with vessel.locked():
+        if data == "keep" and (stuck := next(vessel.journal.cycles("stuck"), None)):
+            stuck.data, stuck.way_back = "keep", None
+            stuck.notes.append("The data was left as it was, by `rollback --keep-data`.")
+            vessel.journal.save(stuck)
         finished = recover(vessel)
         if finished and (finished.kind == "rollback" or finished.state == "rolled-back"):
             return Outcome.of(finished)  # a switch whose command died has gone back already
@@ -30,9 +34,9 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
         running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
         if data != "displace":
             _require_same_database(running, earlier)
-        if data == "careful":
+        if data != "keep":  # the plan also refuses a damaged Save Point, while the body serves
             for promotion, way in zip(promotions, way_back.plan(home, promotions), strict=True):
-                if way == "displace":
+                if way == "displace" and data == "careful":
                     raise way_back.would_displace(home, promotion)
         cycle = Cycle(
             id=vessel.journal.next_id(),
