@@ -23,15 +23,17 @@ def editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
 
 
 def record_known_failures(
-    home: Home, cycle: Cycle, *, new: bool, api: bool
+    home: Home, cycle: Cycle, *, new: bool, api: bool, lost: bool
 ) -> dict[str, list[str]]:
     """Record what failed without the update too.
 
-    With `new`, also the failing tests that it adds; with `api`, the uses of an API that it breaks.
+    With `new`, also the failing tests that it adds; with `api`, the uses of an API that it breaks;
+    with `lost`, what an extension loses and the Magus may choose to bear.
     """
     found = {s.name: [*s.failed_before, *(s.failed_new if new else [])] for s in cycle.suites}
     for suite in cycle.suites:  # where nothing passes, that would turn the whole suite off
         found[suite.name] = [test for test in found[suite.name] if suite.passed or test != WHOLE]
+        found[suite.name] += suite.acceptable if lost else []
     for one in cycle.breaks:
         if api and one.fate == "left":
             found.setdefault(one.suite, []).append(one.test)

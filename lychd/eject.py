@@ -13,7 +13,7 @@ from lychd.reactor import handover, processes
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import vcs
+from lychd_crypt import submodules, vcs
 from lychd_crypt.upstream import shown
 from lychd_snapshots.copying import contents, copy
 from lychd_snapshots.postgres import dumps
@@ -67,6 +67,7 @@ def _check_out(vessel: Vessel, body: Body, name: str, remote: Upstream, folder: 
     git("fetch", "--quiet", local.folder, "+refs/heads/set-aside/*:refs/heads/set-aside/*")
     git("fetch", "--quiet", "--tags", local.dream.git_dir, frozen)
     git("reset", "--quiet", "--hard", frozen)
+    submodules.hand_over(local.dream, frozen, folder, remote.url)
     if remote.url:
         git("remote", "add", "--", "origin", shown(remote.url))
     if remote.branch:

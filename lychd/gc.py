@@ -38,6 +38,7 @@ def collect(vessel: Vessel, keep: int) -> Collected:
                 generation.unseal()
                 result.removed.append(generation.folder)
         save_points = {home.save_point(promotion.id).folder for promotion in promotions}
+        save_points |= {home.state_save_point(promotion.id).folder for promotion in promotions}
         displaced = {Path(path).name for cycle in journal.cycles() for path in cycle.displaced}
         for path in sorted(home.snapshots.iterdir()):
             if path.name in displaced or not path.name.startswith(

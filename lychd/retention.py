@@ -14,6 +14,7 @@ FAILURES_KEPT = 200  # cycles that came to nothing
 EVENTS_KEPT = 10_000  # of those that belong to no cycle; and answered intents
 OPERATIONS_KEPT = 2000  # in jj's log of a Dream
 CACHE_LIMIT = 10 << 30
+_OWN = "name NOT LIKE '%:%'"  # an extension's events, such as a ward's decisions, stay for good
 
 
 def trim_journal(journal: Journal) -> None:
@@ -24,9 +25,10 @@ def trim_journal(journal: Journal) -> None:
     with closing(sqlite3.connect(journal.path, timeout=60)) as database, database:
         database.executemany("DELETE FROM cycles WHERE id = ?", old)
         if old:  # the newest cycle may have its events before it has a row
-            orphans = "cycle <= ? AND cycle NOT IN (SELECT id FROM cycles)"
+            orphans = f"{_OWN} AND cycle <= ? AND cycle NOT IN (SELECT id FROM cycles)"
             database.execute(f"DELETE FROM events WHERE {orphans}", max(old))
-        for table, which in (("events", "cycle IS NULL"), ("intents", "receipt IS NOT NULL")):
+        rows = {"events": f"{_OWN} AND cycle IS NULL", "intents": "receipt IS NOT NULL"}
+        for table, which in rows.items():
             older = f"SELECT id FROM {table} WHERE {which} ORDER BY id DESC LIMIT -1 OFFSET ?"
             database.execute(f"DELETE FROM {table} WHERE id IN ({older})", [EVENTS_KEPT])
 

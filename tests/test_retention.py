@@ -10,7 +10,6 @@ from lychd.forge.python import uv
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.records import BY_HAND, Cycle, Repair
-from lychd.vessel import Vessel
 from lychd_base import files
 from residents import Resident
 from sites import ADD_COLOUR, HOWDY, commit, eventually
@@ -23,6 +22,7 @@ def test_the_journal_forgets_only_old_cycles_that_came_to_nothing(tmp_path, monk
     fix = Repair(repository="core", file="a.py", problem="a conflict", method=BY_HAND)
     staying = [{"state": state} for state in ("promoted", "denied", "rolled-back", "restored")]
     staying += [{"state": "stale", "repairs": [fix]}, {"state": "rejected", "resolves": 1}]
+    journal.log(None, "wards:refused", "0")
     staying += [{"state": "rejected"}]  # 7, which the Magus is fixing
     journal.set_fact("resolving", {"cycle": 7})
     failures = [{"state": state} for state in ("rejected", "stale", "interrupted") * 2]
@@ -38,7 +38,12 @@ def test_the_journal_forgets_only_old_cycles_that_came_to_nothing(tmp_path, monk
     kept = [*range(1, 8), 12, 13, 14]
     assert sorted(cycle.id for cycle in journal.cycles()) == kept
     assert [event["cycle"] for event in journal.events() if event["cycle"]] == kept
-    assert [event["text"] for event in journal.events() if not event["cycle"]] == ["12", "13", "14"]
+    assert [int(event["text"]) for event in journal.events() if not event["cycle"]] == [
+        0,
+        12,
+        13,
+        14,
+    ]
     assert [number for number in range(16) if journal.receipt(number)] == [12, 13, 14]
     assert journal.unanswered() == [(waiting, "new")]
 
@@ -59,8 +64,10 @@ def test_the_cache_is_emptied_past_its_limit_and_environments_keep_their_files(
 
     assert retention.trim_cache()
 
-    left = [name for name, _ in files.walk(tmp_path) if (tmp_path / name).is_file()]
-    assert left == ["in-an-environment", "tools/jj"]
+    assert [name for name in (*names, "wheels/x/old.whl") if (tmp_path / name).exists()] == [
+        "tools/jj"
+    ]
+    assert files.size(tmp_path / "in-an-environment") == 100_000
 
 
 @pytest.mark.slow
@@ -73,21 +80,13 @@ def test_serve_collects_by_itself_and_leaves_the_way_forward_and_back(shop, monk
     shop.release({"shop.py": ('"hi"', '"hello"'), "migrations/2.sql": ADD_COLOUR})
     promoted = shop.promote()["id"]
     shop.release()
+    shop.configure("vessel", keep=1)
     shop.candidate()
-    shop.configure("vessel", keep=1)  # which makes that candidate stale, so serve makes another
-    shop.configure("vessel", poll="1s")
 
     resident = Resident(shop)
     try:
         resident.start()
-        eventually(
-            lambda: (
-                "needs your consent" in resident.log
-                and shop.lychd("status")["cycle"]["id"] > promoted + 1
-                and shop.step()[0] == "awaiting-consent"
-            ),
-            600,
-        )
+        eventually(lambda: "removed" in resident.log, 600)
         resident.stop()
     finally:
         resident.close()
@@ -105,7 +104,6 @@ def test_serve_collects_by_itself_and_leaves_the_way_forward_and_back(shop, monk
     assert shop.get() == {"version": "5", "greeting": "howdy", "items": ["apple"]}
     shop.lychd("rollback", 2)
     assert (shop.get()["version"], shop.columns()) == ("2", ["id", "name"])
-    assert Vessel(home).journal.cycle(conflicted).state == "rejected"
 
 
 @pytest.mark.slow

@@ -55,7 +55,7 @@ def test_hostile_words_in_every_place_go_through_a_conflict_a_failure_and_a_prom
     (conflict,) = site.lychd("show")["repositories"]["core"]["changes"]
     assert conflict["conflicts"] == [name]
 
-    cases = f"@__import__('pytest').mark.parametrize('text', [{words + FORGED!r}])"
+    cases = f"import pytest\nTEXT = {words + FORGED!r}\n@pytest.mark.parametrize('text', [TEXT], ids=[TEXT])"
     failing = {"tests/test_it.py": f"{cases}\ndef test_it(text):\n    print(text)\n    assert 0\n"}
     project = f"[project]\nname = 'shop'\nversion = '1{shell}%n'\n[tool.pytest.ini_options]\n"
     project += "disable_test_id_escaping_and_forfeit_all_rights_to_community_support = true\n"
