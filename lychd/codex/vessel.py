@@ -1,7 +1,9 @@
 """The table of the resident Vessel."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
+from ipaddress import ip_address
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -42,6 +44,22 @@ def _zone(name: str) -> str:
     return name
 
 
+def address(text: str) -> tuple[str, int]:
+    """No other name than localhost: what a name stands for may change, or be unknown at boot."""
+    host, _, port = text.rpartition(":")
+    with suppress(ValueError):
+        if 0 < int(port) < 1 << 16:
+            return str(ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))), int(
+                port
+            )
+    raise ValueError('must be an IP address and a port, such as "127.0.0.1:7437"')
+
+
+def _listen(text: str) -> str:
+    address(text)
+    return text
+
+
 Duration = Annotated[float, BeforeValidator(_seconds)]
 
 
@@ -53,6 +71,15 @@ class Vessel(Table):
     timezone: Annotated[Text, AfterValidator(_zone)] | None = None
     ask_every: Duration = Field(600, ge=1)
     notify: dict[Name, Secret] = {}
+    listen: Annotated[Text, AfterValidator(_listen)] = "127.0.0.1:7437"
+    consent_wait: Duration = Field(0, le=3600)
+
+    @property
+    def url(self) -> str:
+        """At which this host reaches `listen`."""
+        host, port = address(self.listen)
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     @property
     def secrets(self) -> dict[str, Secret]:
