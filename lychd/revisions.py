@@ -21,6 +21,7 @@ class Graph:
     def __init__(self, sources: Mapping[str, bytes]) -> None:
         parsed = [*filter(None, (_revision(path, source) for path, source in sources.items()))]
         self.revisions = {revision.id: revision for revision in parsed}
+        self.unread = sources.keys() - {revision.path for revision in parsed}
         # Pairs of files with one id.
         self.namesakes = [(r, self.revisions[r.id]) for r in parsed if self.revisions[r.id] != r]
 
@@ -47,6 +48,11 @@ class Graph:
         return sorted(
             one for one in self.revisions.keys() - parents if family & self.ancestry([one])
         )
+
+    def lacks(self, old: "Graph", ids: Iterable[str]) -> list[Revision]:
+        """Which of these revisions the old graph has, and this one surely does not."""
+        gone = (old.revisions[one] for one in ids if one in old.revisions.keys() - self.revisions)
+        return [one for one in gone if self.revisions and one.path not in self.unread]
 
     def way_down(self, old: Collection[str]) -> list[str]:
         """The targets for `alembic downgrade`, in order, that leave just the old revisions.

@@ -1,30 +1,11 @@
 """A conflicted uv.lock is locked again; two Alembic heads are joined."""
 
-import subprocess
-import sys
-import tomllib
-
 import pytest
-from uv import find_uv_bin
 
 from indexes import Index
 from lychd.revisions import Graph
-from sites import change, commit, git
-
-PROJECT = """[project]
-name = "shop"
-version = "1"
-requires-python = ">=3.11"
-dependencies = ["apple", "berry", "cherry"]
-"""
-ENV = """import os
-from alembic import context
-from sqlalchemy import create_engine
-
-with create_engine(os.environ["DATABASE_URL"]).begin() as connection:
-    context.configure(connection=connection)
-    context.run_migrations()
-"""
+from projects import PROJECT, begin, depend, lock, pins, revision, with_alembic
+from sites import change, commit
 
 
 @pytest.fixture
@@ -33,50 +14,6 @@ def index(tmp_path):
         for name in ("apple", "berry", "cherry", "date", "elder", "pytest"):
             served.wheel(name, "1")
         yield served
-
-
-def lock(folder, index, *options):
-    argv = [find_uv_bin(), "lock", "-q", "-p", sys.executable, "--default-index", index.url]
-    subprocess.run([*argv, "--no-config", "--no-cache", *options], cwd=folder, check=True)
-
-
-def depend(folder, index, name, *options):
-    change(folder, {"pyproject.toml": ('"cherry"', f'"cherry", "{name}"')})
-    lock(folder, index, *options)
-    commit(folder, f"Depend on {name}")
-
-
-def begin(site, index, files):
-    change(site.upstream, files)
-    lock(site.upstream, index)
-    commit(site.upstream, "Lock")
-    return site.start(forge={"indexes": [index.url]}, body={"test": ""})
-
-
-def pins(folder):
-    packages = tomllib.loads((folder / "uv.lock").read_text())["package"]
-    return " ".join(p["name"] + p.get("version", "") for p in packages)
-
-
-@pytest.mark.slow
-def test_the_lock_gets_both_new_dependencies_and_no_other_pin_moves(site, index):
-    shop = begin(site, index, {"pyproject.toml": PROJECT})
-    for name in ("apple", "berry", "cherry"):
-        index.wheel(name, "2")
-    depend(shop.local, index, "date", "--upgrade-package", "apple")
-    depend(shop.upstream, index, "elder", "--upgrade-package", "berry")
-    for name in ("apple", "berry", "date", "elder"):
-        index.wheel(name, "3")
-
-    record = shop.promote()
-
-    assert pins(shop.local) == "apple2 berry2 cherry1 date1 elder1 shop1"
-    lock(shop.local, index, "--check")
-    assert record["repairs"][-1]["evidence"] == [
-        "3 of upstream's 4 pins are unchanged", "apple 1 -> 2", "date (absent) -> 1",
-    ]  # fmt: skip
-    assert shop.python("import date, elder; print(date.VERSION, elder.VERSION)") == "1 1"
-    assert git(shop.local, "log", "--format=%s", "-2") == "Depend on date\nDepend on elder"
 
 
 @pytest.mark.slow
@@ -138,48 +75,6 @@ def test_a_lock_that_cannot_be_trusted_is_left_to_the_magus(site, index, fault):
     (why,) = shop.rejection()["attempts"]
 
     assert ("from a URL" if fault == "url" else "other files for elder 1") in why
-
-
-def revision(name, parent):
-    column = "id INTEGER PRIMARY KEY, name TEXT"
-    return {f"alembic/versions/{name}.py": (
-        f"from alembic import op\nrevision: str = {name!r}\ndown_revision: str = {parent!r}\n"
-        f"def upgrade(): op.execute('CREATE TABLE {name} ({column})')\n"
-        f"def downgrade(): op.execute('DROP TABLE {name}')\n"
-    )}  # fmt: skip
-
-
-def with_alembic(site):
-    files = {"alembic.ini": "[alembic]\nscript_location = alembic\n", "alembic/env.py": ENV}
-    files |= revision("items", None) | {"requirements.txt": "alembic"}
-    commit(site.upstream, "Use Alembic", files)
-    return site.start(phylactery={"migrate": None, "downgrade": None})
-
-
-@pytest.mark.slow
-def test_two_heads_are_joined_update_after_update_and_can_be_downgraded(site):
-    def tables():
-        found = site.sql("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1")
-        return " ".join(name for (name,) in found if name != "alembic_version")
-
-    shop = with_alembic(site)
-    commit(shop.local, "My table", revision("mine", "items"))
-    shop.promote()
-    shop.sql("INSERT INTO mine (name) VALUES ('kept')")
-
-    for name, parent in (("one", "items"), ("two", "one")):
-        shop.release(revision(name, parent))
-        record = shop.promote()
-        assert [repair["method"] for repair in record["repairs"]] == ["merge revision"]
-        assert record["rehearsal"]["reversible"]
-        shop.post(f"after {name}")
-    assert tables() == "items mine one two"
-    shop.release()
-    assert not shop.promote()["repairs"]
-
-    assert shop.lychd("rollback", 2)["record"]["way_back"] == "downgrade"
-    assert tables() == "items mine" and shop.sql("SELECT name FROM mine") == [("kept",)]
-    assert shop.get()["items"] == ["after one", "after two"]
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lychd import candidate
 from lychd.candidate import Update
 from lychd.records import REMEMBERED, Repair
-from lychd.smith import folders, heads, net, remembered
+from lychd.smith import folders, net, remembered
 from lychd.smith.conflict import Conflict, Declined, in_words, is_lock, readings
 from lychd.smith.merge import Dropped, dropped_lines, fault, merge
 from lychd.smith.merge.records import Pieces
@@ -28,7 +28,6 @@ class Resolver:
         while not (reasons := self._conflicts()):
             if not folders.follow(self.update, self.name):
                 net.square(self.update, self.name)
-                heads.join(self.update, self.name)
                 break
         return reasons
 

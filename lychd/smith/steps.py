@@ -6,7 +6,7 @@ Most updates need no repair, so each engine is imported only once it is needed.
 from lychd import anchor, candidate, verdict
 from lychd.candidate import Update
 from lychd.codex import CORE
-from lychd.smith import heads
+from lychd.smith.finish import finish
 
 
 def repair(update: Update) -> None:
@@ -22,11 +22,8 @@ def repair(update: Update) -> None:
             from lychd.smith import questions, shadow
 
             shadow.simulate(update, [*left], questions.resolve_conflicts)
-    for name, repo in cycle.repositories.items():
-        candidate.require_clean(update, name)
-        # Local can gain a second head while the update that brought the first one waits.
-        if name not in names and repo.tip != repo.running and update.codex.smith.attempts:
-            heads.join(update, name)
+    for name in cycle.repositories:
+        finish(update, name)
 
 
 def mend(update: Update) -> None:

@@ -9,6 +9,7 @@ from lychd import candidate, verdict
 from lychd.candidate import Update
 from lychd.records import WHOLE, Suite
 from lychd.smith import breaks
+from lychd.smith.finish import finish
 from lychd.verify import suites
 from lychd_base.errors import Unfit
 from lychd_crypt import trees
@@ -39,7 +40,7 @@ class Trials:
 
     def _run(self, shadow: Update) -> list[str]:
         for name in self.names:
-            candidate.require_clean(shadow, name)
+            finish(shadow, name)
         candidate.build(shadow)
         breaks.repair(shadow)
         for found in shadow.cycle.breaks:

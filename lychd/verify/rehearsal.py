@@ -8,6 +8,7 @@ from functools import cache
 
 from lychd.body import Body
 from lychd.records import Rehearsal
+from lychd.revisions import Graph
 from lychd.stage import Stage
 from lychd_base.errors import LychdError, Unfit
 from lychd_snapshots.stores import Copy
@@ -79,6 +80,11 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Copy]) -> Rehear
     with candidate.home.scratch() as scratch:
         stage = Stage(candidate, scratch, data)
         new, result = trial(stage), Rehearsal()
+        # A migration command that got through has found the revision, wherever it lives now.
+        is_proven = candidate.migrate and stage.opened and not new.failed_migration
+        if not is_proven and (unknown := _unknown_revision(candidate, running, new.after)):
+            failed = new.failed_migration or new.failed_boot
+            return Rehearsal(failure=unknown, trace=failed.output if failed else "")
         if new.failed_migration:
             result.data_checked, result.trace = False, new.failed_migration.output
             if control().failed_migration:
@@ -123,6 +129,19 @@ def rehearse(candidate: Body, running: Body, data: Mapping[str, Copy]) -> Rehear
             result.irreversible_because = _fault_of_downgrade(stage, new, routine)
             result.reversible = not result.irreversible_because
         return result
+
+
+def _unknown_revision(candidate: Body, running: Body, data: Survey) -> str:
+    """Read from the files, so it is known even where the Tomb cannot run the migration."""
+    if not (applied := data.revisions(candidate.codex.phylactery.database)):
+        return ""
+    old, new = (Graph.of(body.generation.src) for body in (running, candidate))
+    for lost in new.lacks(old, applied):
+        return (
+            f"The database is at revision {lost.id}, which the candidate no longer has "
+            f"({lost.path}). Nothing could migrate on from there."
+        )
+    return ""
 
 
 def _fault_of_downgrade(stage: Stage, new: Trial, routine: set[str]) -> str:

@@ -17,14 +17,13 @@ from lychd.smith.merge.kinds import kind_of
 
 _MARKER = re.compile(r"^\ufeff?(?:<{7,}|>{7,}|\|{7,})(?= |\r?$)|^={7}(?=\r?$)", re.MULTILINE)
 
+_PROSE = re.compile(r"(?i:\.(md|markdown|rst|txt|adoc)|(^|/)change(s|_?log))$|(^|/)[A-Z]+$")
+
 
 def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
     """What is wrong with `result` that was not wrong with either side; "" if nothing."""
     kind = kind_of(path)
-    markers = Counter(_MARKER.findall(result)) - Counter(_MARKER.findall(f"{ours}\n{theirs}"))
-    if kind in ("text", "changelog"):
-        del markers["======="]  # it also underlines a heading
-    if markers:
+    if adds_markers(ours, theirs, result, path):
         return "conflict markers are left"
     if kind == "python":
         return _python_fault(ours, theirs, result) or _miscoded(base, (ours, theirs), result)
@@ -35,6 +34,13 @@ def fault(base: str, ours: str, theirs: str, result: str, path: str) -> str:
             was_sound = all(isinstance(values(side), dict) for side in (ours, theirs))
             return f"the result is not valid TOML: {error}" if was_sound else ""
     return requirements.repeated(ours, theirs, result) if kind == "requirements" else ""
+
+
+def adds_markers(ours: str, theirs: str, result: str, path: str) -> bool:
+    markers = Counter(_MARKER.findall(result)) - Counter(_MARKER.findall(f"{ours}\n{theirs}"))
+    if _PROSE.search(path) and kind_of(path) in ("text", "changelog"):
+        del markers["======="]  # it also underlines a heading
+    return bool(markers)
 
 
 @lru_cache(maxsize=3)  # the result and both sides; each is asked for more than once
