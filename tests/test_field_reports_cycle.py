@@ -287,7 +287,7 @@ def test_two_heads_are_joined_update_after_update_and_can_be_downgraded(site):
 
 
 def test_a_candidate_that_lacks_the_live_revision_is_rejected_before_any_downtime(site):
-    """IBM/mcp-context-forge 5186: also where the rehearsal cannot run the migration."""
+    """IBM/mcp-context-forge 5186: also where no migration command would notice."""
     shop = with_alembic(site)
     ((old, text),) = revision("items", None).items()
     shop.release({old: None, "alembic/versions/all.py": text.replace("= 'items'", "= 'all'")})

@@ -100,3 +100,15 @@ def test_a_branch_that_never_joined_is_not_downgraded():
 
     assert graph.way_down(["mine"]) == ["mine", "theirs@a"]
     assert graph.way_down(["a"]) == ["a"]
+
+
+def test_a_revision_counts_as_lost_only_where_that_is_sure():
+    def graph(**ids):
+        return Graph({n: f"revision = {i}\ndown_revision = None".encode() for n, i in ids.items()})
+
+    old = graph(a="'a'")
+
+    assert [one.path for one in graph(b="'b'").lacks(old, ["a", "unheard of"])] == ["a"]
+    assert not graph(moved="'a'").lacks(old, ["a"])
+    assert not graph(a="computed()", b="'b'").lacks(old, ["a"])
+    assert not graph().lacks(old, ["a"])  # the migrations may now be in a dependency

@@ -6,6 +6,7 @@ import pytest
 
 import small_model
 from endpoints import HANG, Endpoint
+from lychd.codex import Codex
 from lychd.smith import goalposts
 from lychd.smith.conflict import Declined
 from lychd.smith.merge import Hunk
@@ -266,3 +267,10 @@ def test_an_edit_may_undo_neither_side(old, new, why):
     goalposts.check_edit("a.py", base, upstream, local, local.replace("(n, mine", "(str(n), mine"))
     with pytest.raises(Declined, match=why):
         goalposts.check_edit("a.py", base, upstream, local, local.replace(old, new))
+
+
+def test_wards_and_ceremonies_are_not_for_a_model():
+    codex = Codex(upstream={"url": "https://example.com/shop.git", "branch": "main"})
+
+    assert goalposts.is_off_limits(".lychd/wards/tone.py", codex)
+    assert not goalposts.is_off_limits("lychd/wards.py", codex)

@@ -11,10 +11,11 @@ from lychd.codex import Codex
 from lychd.smith.conflict import Declined
 from lychd.smith.merge import Hunk, fault
 
-_TESTS = re.compile(r"(^|/)(tests?|testing)/|(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$")
+TESTS = re.compile(r"(^|/)(tests?|testing)/|(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$")
 _GATES = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|Makefile|"
     r"codex\.toml|(site|user)customize\.py|_?pytest\.py|[^/]*\.(lock|pth))$"
+    r"|(^|/)\.lychd/"  # wards and ceremonies
 )
 # With these, code can tell that it is being tested, or can end or skip the test.
 _EVASIONS = re.compile(
@@ -26,7 +27,7 @@ def is_off_limits(path: str, codex: Codex) -> bool:
     """Tests, and whatever decides which tests run."""
     commands = " ".join([codex.body.test, *(one.test for one in codex.extensions.values())])
     runners = {PurePosixPath(word) for word in re.split(r"[\s;&|'\"]+", commands)}
-    return bool(_TESTS.search(path) or _GATES.search(path)) or PurePosixPath(path) in runners
+    return bool(TESTS.search(path) or _GATES.search(path)) or PurePosixPath(path) in runners
 
 
 def check_resolution(hunk: Hunk, resolution: str) -> None:
