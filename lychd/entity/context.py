@@ -1,5 +1,6 @@
 """What an extension is given: its settings, its state, and the Vessel's services."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from lychd import codex
 from lychd.codex.entity import DEFAULT
 from lychd.codex.values import NAME
 from lychd.entity import requests
-from lychd.entity.declared import declared
+from lychd.entity.declared import Unreadable, declared
 from lychd.entity.records import Call, Effect, Entry, Event, Reply, Request, Verdict
 from lychd_base.errors import LychdError
 
@@ -65,10 +66,13 @@ class Context:
                 "Correct it and retry.",
             ) from None
 
-    def declared(self, kind: str) -> dict[str, str]:
+    def declared(self, kind: str, unreadable: Unreadable | None = None) -> dict[str, str]:
         """The text of each KIND/*.toml in the home, by that name, and of each .lychd/KIND/*.toml
-        in the active generation's repositories, as REPOSITORY/.lychd/KIND/NAME.toml."""
-        return declared(self.home, self._host.hosted, kind)
+        in the active generation's repositories, as REPOSITORY/.lychd/KIND/NAME.toml.
+
+        A file that cannot be read raises, or is left out and passed to `unreadable`.
+        """
+        return declared(self.home, self._host.hosted, kind, unreadable)
 
     # The state
 
@@ -93,6 +97,11 @@ class Context:
             self.reading()
         return entry
 
+    def rewrite(self, entry: int, data: Mapping[str, Any]) -> None:
+        """For the `forget` hook alone: take what is forgotten out of a kept entry."""
+        update = "UPDATE entries SET data = ? WHERE id = ? AND extension = ?"
+        self._host.journal.sql(update, json.dumps(data), entry, self.name)
+
     def forget(self, entity: str, thread: str | None = None) -> None:
         """Have every extension forget a thread or all of them, now and after any restore."""
         self._host.forget(entity, thread)
@@ -107,9 +116,11 @@ class Context:
         """The wards' verdict, waiting so many seconds for the Magus. Go on only with "allow"."""
         return self._host.permit(effect, wait)
 
-    def ask(self, key: str, entity: str, question: str, detail: str = "") -> Request:
+    def ask(
+        self, key: str, entity: str, question: str, detail: str = "", thread: str = ""
+    ) -> Request:
         """The same words give the same request, with its answer if it has one, until `spend`."""
-        return requests.ask(self._host.journal, self.name, key, entity, "", question, detail)
+        return requests.ask(self._host.journal, self.name, key, entity, thread, question, detail)
 
     def spend(self, request: Request) -> bool:
         """Be done with a request, answered or not. False if that had been done before."""

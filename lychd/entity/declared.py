@@ -1,7 +1,7 @@
 """The TOML files that declare wards, ceremonies and the like: the Magus's, and a generation's."""
 
 import json
-import tomllib
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -13,10 +13,22 @@ from lychd_base.errors import LychdError
 T = TypeVar("T", bound=BaseModel)
 
 
-def declared(home: Path, hosted: Path | None, kind: str) -> dict[str, str]:
+Unreadable = Callable[[str, LychdError], None]
+
+
+def declared(
+    home: Path, hosted: Path | None, kind: str, unreadable: Unreadable | None = None
+) -> dict[str, str]:
     shipped = json.loads((hosted / "index.json").read_bytes())["declared"] if hosted else {}
-    own = sorted((home / kind).glob("[!.]*.[tT][oO][mM][lL]"))
-    return {f"{kind}/{path.name}": codex.read_text(path) for path in own} | {
+    own = {}
+    for path in sorted((home / kind).glob("[!.]*.[tT][oO][mM][lL]")):
+        try:
+            own[f"{kind}/{path.name}"] = codex.read_text(path)
+        except LychdError as error:
+            if not unreadable:
+                raise
+            unreadable(f"{kind}/{path.name}", error)
+    return own | {
         name: text for name, text in shipped.items() if PurePosixPath(name).parent.name == kind
     }
 
@@ -24,8 +36,6 @@ def declared(home: Path, hosted: Path | None, kind: str) -> dict[str, str]:
 def parse(text: str, where: str, model: type[T]) -> T:
     """TOML text as a model. An error names `where` and each mistake."""
     try:
-        return model.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise LychdError(f"{where} is not valid TOML: {error}.", "Correct that line.") from None
+        return model.model_validate(codex.tables(text, Path(where)))
     except ValidationError as error:
         raise LychdError(f"{where} is wrong: {codex.problems(error)}.", "Correct it.") from None

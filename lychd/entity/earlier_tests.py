@@ -12,7 +12,7 @@ from lychd.candidate import Update
 from lychd.codex import CORE
 from lychd.entity import promoted
 from lychd.records import EARLIER_TESTS, Suite
-from lychd.smith.goalposts import _TESTS
+from lychd.smith.goalposts import TESTS
 from lychd.verify import suites
 from lychd_base import files
 
@@ -71,7 +71,7 @@ def _try(update: Update, running: Body, place: Place) -> Suite | None:
 
 
 def _is_ours(place: Place, path: str) -> bool:
-    return path.startswith(place.within) and bool(_TESTS.search(path)) and "__pycache__" not in path
+    return path.startswith(place.within) and bool(TESTS.search(path)) and "__pycache__" not in path
 
 
 def _have_just_run(candidate: Body, place: Place, tests: dict[str, str]) -> bool:

@@ -181,7 +181,8 @@ class Host:
                 self.ready(name)
             except Exception as error:
                 lagging.append(self._blame(name, error))
-        self.state.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the old pages
+        for execute in (self.state.db.execute, self.journal.sql):
+            execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the old pages
         if lagging:
             raise LychdError(
                 f"Not every extension has forgotten it yet. {' '.join(lagging)}",

@@ -90,4 +90,3 @@ def forget(journal: Journal, entity: str, thread: str | None) -> None:
     for request in _select(journal, condition, entity, thread):
         spend(journal, request)
     journal.sql(f"UPDATE requests SET detail = '' WHERE {condition}", entity, thread)
-    journal.sql("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the old pages
