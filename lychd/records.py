@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from lychd_base import files
+
 State = Literal[
     "preparing", "awaiting-consent", "switching", "stuck",  # under way
     "promoted", "restored", "started", "rolled-back",  # the switch has ended
@@ -21,7 +23,8 @@ Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
 BY_HAND = "by hand"  # the method of a repair that the Magus made
 REMEMBERED = "remembered"  # of one that the Magus made or approved before
 BY_MODEL = "written by the model"  # how the method of a model's repair begins
-SURVIVAL, EARLIER_TESTS = ":survival", ":earlier-tests"  # end the name of an extension's suite
+# These end the names of the suites that show an extension of the Vessel to survive.
+SURVIVAL, EARLIER_TESTS, CHECKS = ":survival", ":earlier-tests", ":checks"
 WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
 
@@ -117,6 +120,10 @@ class Suite(Record):
         return [*self.broken, *self.failed_new, *self.failed_before]
 
     @property
+    def is_the_entitys(self) -> bool:
+        return self.name.endswith((SURVIVAL, EARLIER_TESTS, CHECKS))
+
+    @property
     def never_started(self) -> bool:
         """Nothing passes, with or without the update: the set-up is at fault, not some test."""
         return bool(self.failed_before) and not (self.passed or self.broken)
@@ -201,6 +208,12 @@ class Cycle(Record):
     reason: str = ""
     hint: str = ""
     trace: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Names this very candidate, so that consent cannot pass to another."""
+        tips = sorted((name, repo.tip) for name, repo in self.repositories.items())
+        return files.digest(self.id, self.began, self.inputs, self.generation, tips)[:16]
 
     @property
     def summary(self) -> str:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, to start quickly."""
 
 import argparse
+import io
 import json
 import os
 import sqlite3
@@ -63,6 +64,8 @@ def _hand_over() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # upstream's accents, under an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _hand_over()
         app(prog_name="lychd")

@@ -39,9 +39,12 @@ Json = Annotated[bool, typer.Option("--json", callback=_note_json, help="Print o
 CycleId = Annotated[int | None, typer.Argument(metavar="[CYCLE]", min=1, show_default=False)]
 
 
+def plain(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
 def say(text: str, file: TextIO | None = None) -> None:
-    plain = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-    print(plain, file=file, flush=True)
+    print(plain(text), file=file, flush=True)
 
 
 def hanging(text: str) -> str:

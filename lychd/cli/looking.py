@@ -127,6 +127,5 @@ def show(
     lines = [*views.review(record, full=True), *views.history(events)]
     lines += [changes] if changes else []
     lines += views.notice(vessel, record.state, record)
-    return report(
-        {"cycle": record.id, **record.model_dump(), "events": events, "diff": changes}, lines
-    )
+    document = {"cycle": record.id, "digest": record.digest, **record.model_dump()}
+    return report(document | {"events": events, "diff": changes}, lines)

@@ -1,6 +1,7 @@
 """Commands that run a cycle, or decide about one."""
 
 import sys
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,6 +27,7 @@ def _conclude(vessel: "Vessel", outcome: "Outcome") -> None:
     document = {
         "outcome": outcome.name,
         "cycle": cycle and cycle.id,
+        "digest": cycle and cycle.digest,
         "generation": vessel.home.active().number,
         "notice": "\n".join(notice := views.notice(vessel, outcome.name, cycle)),
         "record": cycle and cycle.model_dump(),
@@ -77,13 +79,28 @@ def evolve(
 
 
 @app.command()
-def approve(which: CycleOrRequest = None, json: Json = False) -> None:
+def approve(
+    which: CycleOrRequest = None,
+    digest: Annotated[
+        str | None, typer.Option(help="Only if the candidate has this digest, as `show` gave it.")
+    ] = None,
+    json: Json = False,
+) -> None:
     """Consent to the waiting candidate, and switch to it; or to a request, such as r7."""
     if requests.is_one(which):
         return requests.answer(which, approved=True)
     from lychd.cycle import approve
 
-    return _conclude(vessel := open_vessel(), approve(vessel, requests.cycle(which)))
+    vessel, number = open_vessel(), requests.cycle(which)
+    if digest is not None:
+        cycle = vessel.journal.cycle(number) if number else vessel.journal.unsettled()
+        if not cycle or cycle.digest != digest:
+            raise LychdError(
+                f"No candidate with the digest {digest} is waiting.",
+                "Nothing was changed. `lychd show` has the one that does.",
+            )
+        number = cycle.id
+    return _conclude(vessel, approve(vessel, number))
 
 
 @app.command()
@@ -132,6 +149,7 @@ def rollback(
     keep_data: Annotated[
         bool, typer.Option("--keep-data", help="Take only the code back, whatever the schema.")
     ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
     json: Json = False,
 ) -> None:
     """Go back to an earlier generation. Local work stays recoverable."""
@@ -140,8 +158,13 @@ def rollback(
     if displace and keep_data:
         raise typer.BadParameter("give --displace or --keep-data, not both")
     vessel = open_vessel()
+    if dry_run:
+        from lychd.rollback_preview import preview
+
+        found = preview(vessel, generation)
+        return report(asdict(found), [f"Back to generation {found.generation}:", *found.lines])
     data: Data = "displace" if displace else "keep" if keep_data else "careful"
-    _conclude(vessel, rollback(vessel, generation, data))
+    return _conclude(vessel, rollback(vessel, generation, data))
 
 
 @app.command("known-failures")

@@ -2,7 +2,8 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from lychd.cli.common import hanging
 from lychd.codex import CORE, Codex
@@ -40,48 +41,58 @@ def summary(cycle: Cycle) -> str:
     return f"Cycle {cycle.id}: {cycle.summary}: {state}{made}"
 
 
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lines: Sequence[str]
+    kind: Literal["", "long", "repairs", "consent", "trace"] = ""  # "long" ones may be shortened
+
+
 def review(cycle: Cycle, *, full: bool = False) -> Iterator[str]:
     """All that consent rests on. What could be lost is never shortened."""
-    most = None if full else BRIEF
     yield summary(cycle)
+    for section in sections(cycle, full=full):
+        yield f"\n{section.title}"
+        shown = _some(section.lines, BRIEF if section.kind == "long" and not full else None)
+        yield from (textwrap.indent(line, "  ") for line in shown)
+    yield ""
+
+
+def sections(cycle: Cycle, *, full: bool) -> list[Section]:
+    """The terminal and the Altar both show these."""
+    return [section for section in _sections(cycle, full) if section.lines]
+
+
+def _sections(cycle: Cycle, full: bool) -> Iterator[Section]:
+    most = None if full else BRIEF
     for name, repo in cycle.repositories.items():
-        yield from _repository(name, repo, most)
-    yield from _section(
+        yield from _repository(name, repo)
+    yield Section(
         "Extensions", [*(f"+ {n}" for n in cycle.added), *(f"- {n}" for n in cycle.removed)]
     )
-    yield from _section("Dependencies", cycle.dependencies)
-    yield from _breaks(cycle, full=full)
-    yield from _section("Repairs", [line for one in cycle.repairs for line in _repair(one, full)])
+    yield Section("Dependencies", cycle.dependencies)
+    yield Section("Uses of an API that the update changes", _breaks(cycle, full), "long")
+    repairs = [line for one in cycle.repairs for line in _repair(one, full)]
+    yield Section("Repairs", repairs, "repairs")
     spent = (
         f" ({cycle.model_tokens} tokens, {cycle.model_seconds:g} s)" if cycle.model_tokens else ""
     )
-    yield from _section(f"What the Smith tried{spent}", cycle.attempts)
-    if cycle.suites:
-        yield from _section(
-            "Tests", [line for suite in cycle.suites for line in _suite(suite, most)]
-        )
+    yield Section(f"What the Smith tried{spent}", cycle.attempts)
+    for title, is_the_entitys in (("Tests", False), ("The Vessel's extensions", True)):
+        suites = (one for one in cycle.suites if one.is_the_entitys == is_the_entitys)
+        yield Section(title, [line for suite in suites for line in _suite(suite, most)])
     if cycle.rehearsal:
-        yield from _section("Rehearsal on a copy of the data", [*_rehearsal(cycle.rehearsal)])
-    yield from _section(
-        "Written by the body inside its generation (see `persist`)", cycle.strays, most
-    )
-    if not cycle.consent:
-        yield from _section("Notes", cycle.notes)
-    yield from _section("Consent is needed because", cycle.needs_consent)
+        yield Section("Rehearsal on a copy of the data", [*_rehearsal(cycle.rehearsal)])
+    yield Section("Written by the body inside its generation (see `persist`)", cycle.strays, "long")
+    yield Section("Notes", [] if cycle.consent else cycle.notes)
+    yield Section("Consent is needed because", cycle.needs_consent, "consent")
     if cycle.consent.startswith("codex"):
-        yield f"\nPreauthorized by the Codex as: {', '.join(cycle.classes) or 'no change'}"
+        yield Section("Preauthorized by the Codex as", [", ".join(cycle.classes) or "no change"])
     traces = {f"{s.name}: {test}": trace for s in cycle.suites for test, trace in s.traces.items()}
     if cycle.rehearsal and cycle.rehearsal.trace:
         traces["the rehearsal"] = cycle.rehearsal.trace
     for name, trace in (traces | {"the failure": cycle.trace}).items() if full else ():
-        yield from _section(f"Trace of {name}", trace.strip().splitlines())
-    yield ""
-
-
-def _section(title: str, lines: Sequence[str], most: int | None = None) -> Iterator[str]:
-    if lines:
-        yield f"\n{title}"
-        yield from (textwrap.indent(line, "  ") for line in _some(lines, most))
+        yield Section(f"Trace of {hanging(name)}", trace.strip().splitlines(), "trace")
 
 
 def _some(lines: Sequence[str], most: int | None) -> list[str]:
@@ -89,32 +100,27 @@ def _some(lines: Sequence[str], most: int | None) -> list[str]:
     return [*lines[:most], *([f"... and {rest} more (`lychd show`)"] if rest else [])]
 
 
-def _repository(name: str, repo: Repository, most: int | None) -> Iterator[str]:
+def _repository(name: str, repo: Repository) -> Iterator[Section]:
     title = f"Upstream of {name}: {repo.commit_count} new commit(s)"
-    yield from _section(
-        title + (", history REWRITTEN" if repo.rewritten else ""), repo.commits, most
-    )
+    yield Section(title + (", history REWRITTEN" if repo.rewritten else ""), repo.commits, "long")
     changes = [
         f"{change.fate}: {change.subject}"
         + (f" ({', '.join(change.conflicts)})" if change.conflicts else "")
         + (f" (repaired in {', '.join(change.repaired)})" if change.repaired else "")
         for change in repo.changes
     ]
-    yield from _section(f"Local changes to {name}", changes)
-    yield from _section(f"Lines of {name} that the fix dropped", repo.dropped)
-    yield from _section(
-        f"Left out of {name}, as secrets or data (`git add` overrides)", repo.left_out
-    )
+    yield Section(f"Local changes to {name}", changes)
+    yield Section(f"Lines of {name} that the fix dropped", repo.dropped)
+    yield Section(f"Left out of {name}, as secrets or data (`git add` overrides)", repo.left_out)
 
 
-def _breaks(cycle: Cycle, *, full: bool) -> Iterator[str]:
+def _breaks(cycle: Cycle, full: bool) -> list[str]:
     words = {"left": "BROKEN", "repaired": "repaired", "known": "known to break"}
-    lines = [
+    return [
         f"{words[one.fate]}: {one}"
         + ("\n" + textwrap.indent(one.context, "    ") if full and one.fate != "repaired" else "")
         for one in sorted(cycle.breaks, key=lambda one: one.fate == "repaired")
     ]
-    yield from _section("Uses of an API that the update changes", lines, None if full else BRIEF)
 
 
 def _repair(repair: Repair, full: bool) -> Iterator[str]:
@@ -183,18 +189,22 @@ def _rehearsal(rehearsal: Rehearsal) -> Iterator[str]:
 
 
 def history(events: Sequence[dict[str, Any]]) -> Iterator[str]:
-    yield from (f"{event['time']}  {event['name']}: {event['text']}" for event in events)
+    yield from (f"{event['time']}  {event['name']}: {hanging(event['text'])}" for event in events)
     yield ""
 
 
+def patches(home: Home, cycle: Cycle) -> dict[str, str]:
+    return {
+        name: home.dream(name).patch(
+            repo.running, repo.tip, conflicted=any(change.conflicts for change in repo.changes)
+        )
+        for name, repo in cycle.repositories.items()
+        if repo.tip and repo.tip != repo.running
+    }
+
+
 def diff(home: Home, cycle: Cycle) -> str:
-    parts = []
-    for name, repo in cycle.repositories.items():
-        if repo.tip and repo.tip != repo.running:
-            conflicted = any(change.conflicts for change in repo.changes)
-            patch = home.dream(name).patch(repo.running, repo.tip, conflicted=conflicted)
-            parts.append(f"Diff of {name}\n{patch}")
-    return "\n".join(parts)
+    return "\n".join(f"Diff of {name}\n{patch}" for name, patch in patches(home, cycle).items())
 
 
 def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:

@@ -17,6 +17,7 @@ from lychd.entity.records import (
     Entry,
     Event,
     Finding,
+    Panel,
     Reply,
     Request,
     Verdict,
@@ -61,6 +62,10 @@ class Hooks:
     @_spec
     def routes(self, context: "Context") -> "Sequence[BaseRoute]":
         """Served under /v1/NAME, behind the gateway's tokens. See `request.state.entity`."""
+
+    @_spec
+    def panels(self, context: "Context", entity: str) -> Iterable[Panel]:
+        """This extension's page about an entity, in the Altar."""
 
     @_spec
     def on_event(self, context: "Context", event: Event) -> None:

@@ -111,6 +111,16 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Panel:
+    """A part of an entity's page in the Altar. All of it is shown as text."""
+
+    title: str
+    text: str = ""
+    rows: Sequence[Mapping[str, object]] = ()  # a table: the first row's keys are its headings
+    document: Callable[[], str] | None = None  # makes an HTML page that it links to; no script runs
+
+
+@dataclass(frozen=True)
 class Finding:
     text: str
     weight: Literal["note", "consent", "reject"] = "reject"

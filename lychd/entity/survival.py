@@ -15,7 +15,7 @@ from lychd.entity.host import Host, said
 from lychd.entity.orders import MODULE, Found, Order, Report, losses
 from lychd.entity.records import Candidate, Finding
 from lychd.home import Home
-from lychd.records import BY_HAND, REMEMBERED, SURVIVAL, Suite
+from lychd.records import BY_HAND, CHECKS, REMEMBERED, SURVIVAL, Suite
 from lychd.stage import Stage
 from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
@@ -144,6 +144,6 @@ def _checked(update: Update, host: Host, stage: Stage, name: str) -> list[str]:
     cycle.notes += texts["note"]
     cycle.concerns += texts["consent"]
     cycle.suites.append(
-        Suite(name=f"{name}:checks", passed=int(not texts["reject"]), broken=texts["reject"])
+        Suite(name=name + CHECKS, passed=int(not texts["reject"]), broken=texts["reject"])
     )
     return texts["reject"]

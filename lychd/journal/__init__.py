@@ -72,6 +72,9 @@ class Journal:
         """Newest first; with states, only the cycles in one of them."""
         return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
 
+    def before(self, number: int) -> Iterator[Cycle]:
+        return self._cycles("id < ?", number)
+
     def unwanted(self) -> list[Cycle]:
         """Updates that were denied or rolled back, by hand or not."""
         cycles = [*self.cycles("denied", "rolled-back")]
