@@ -13,6 +13,7 @@ Kind = Literal["identity", "commitments", "relationships", "notes"]
 Protection = Literal["sealed", "consent", "free"]
 
 MAGUS, IMPORT = "magus", "import"  # the authors that the entity cannot be
+ANY_THREAD = "*"
 MOST_CHARACTERS = 100_000  # of a block
 MOST_REASON = 1000
 MOST_BLOCKS = 500  # of an entity

@@ -4,7 +4,8 @@ import json
 from sqlite3 import Connection
 
 from lychd.api import Context
-from lychd_scaffold import store
+from lychd_scaffold import proposals, store
+from lychd_scaffold.blocks import ANY_THREAD
 
 REASON = "Forgotten."
 
@@ -13,7 +14,7 @@ def forget(context: Context, db: Connection, entity: str, thread: str | None) ->
     clean: dict[str, tuple[str, str]] = {}  # of each block, its last text without that thread
     touched = set()
     for block in store.history(db, entity):
-        if block.threads and thread in (None, *block.threads):
+        if block.threads and (thread is None or {thread, ANY_THREAD} & {*block.threads}):
             touched.add(block.name)
             db.execute(
                 "UPDATE scaffold_revisions SET text = ?, threads = ?, reason = ? "
@@ -24,7 +25,8 @@ def forget(context: Context, db: Connection, entity: str, thread: str | None) ->
             clean[block.name] = (block.text, json.dumps(block.threads))
     db.execute(
         "UPDATE scaffold_proposals SET block = '', state = 'forgotten' "
-        "WHERE entity = ? AND state != 'written' AND (thread = coalesce(?, thread) "
+        "WHERE entity = ? AND state != 'written' AND (thread IN (coalesce(?, thread), ?) "
         "OR name IN (SELECT value FROM json_each(?)))",
-        (entity, thread, json.dumps(sorted(touched))),
+        (entity, thread, ANY_THREAD, json.dumps(sorted(touched))),
     )
+    proposals.withdraw_stale(context, db)

@@ -64,10 +64,10 @@ def answered(context: Context, request: Request) -> None:
         raise LychdError(_ENDINGS[proposal["state"]].format(proposal["name"]))
 
 
-def withdraw_stale(context: Context) -> None:
+def withdraw_stale(context: Context, db: Connection | None = None) -> None:
     """So that the Magus is not asked about a diff that no longer applies."""
     for request in context.waiting():
-        proposal = find(context.reading(), request.entity, request.key)
+        proposal = find(db or context.reading(), request.entity, request.key)
         if proposal and proposal["state"] != "waiting":
             context.spend(request)
 

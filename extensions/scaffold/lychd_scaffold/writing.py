@@ -5,7 +5,7 @@ from typing import Any
 
 from lychd.api import Context, Effect, LychdError, Refusal
 from lychd_scaffold import proposals, store
-from lychd_scaffold.blocks import IMPORT, MAGUS, Block, kind_of, tidy
+from lychd_scaffold.blocks import ANY_THREAD, IMPORT, MAGUS, Block, kind_of, tidy
 
 
 class Changed(Refusal):
@@ -29,6 +29,7 @@ def write(
     consent: bool = False,
     revision: int | None = None,
     thread: str = "main",
+    from_any_thread: bool = False,
     key: str = "",
 ) -> dict[str, Any]:
     """The outcome is "written", "unchanged" or "waiting"; what may not be done is a `Refusal`.
@@ -52,7 +53,8 @@ def write(
         whole = "\n\n".join(filter(None, [old.text, text])) if append else text
         if whole == old.text:
             return _outcome("unchanged", old)
-        new = _edited(old, author, reason, whole, thread, consent=consent, key=key)
+        source = ANY_THREAD if from_any_thread else thread
+        new = _edited(old, author, reason, whole, source, consent=consent, key=key)
         details = {"author": author, "protection": new.protection, "text": new.text}
         verdict = context.permit(Effect("scaffold", entity, new.name, details, thread))
         if verdict.decision == "ask":
@@ -66,7 +68,7 @@ def write(
             if key and proposals.find(db, entity, key):
                 continue
             if consent or new.protection == "consent":
-                proposal = proposals.propose(context, new, thread)
+                proposal = proposals.propose(context, new, source)
                 break
             store.keep(context, [replace(new, position=now.position)])
         proposals.withdraw_stale(context)
