@@ -105,9 +105,9 @@ def load(context: Context, declared: Callable[[str], dict[str, str]] | None = No
             active = layer is not bundled or name.partition("-")[0] in settings.bundled
             blocking, zone = ceremony.failure == "block", ceremony.timezone or settings.timezone
             found.ceremonies[name] = Declared(name, source, text, ceremony, active, blocking, zone)
-            if strangers := {*ceremony.entities} - {*context.entities}:
+            if layer is own and (strangers := {*ceremony.entities} - {*context.entities}):
                 problem = f"{source} is for {min(strangers)}, which the Codex does not have."
-                found.note(source, problem, grave=layer is own and blocking)
+                found.note(source, problem, grave=blocking)
     for name in map(str.lower, settings.blocking):
         one = found.ceremonies.get(name)
         why = one.ceremony.why_it_cannot_block() if one and one.active else "it is not in use"

@@ -58,7 +58,7 @@ class Words:
 
 def folder(context: Context) -> Path:
     made = context.home / "entity" / "ceremonies"
-    made.mkdir(0o700, exist_ok=True)
+    made.mkdir(0o700, parents=True, exist_ok=True)
     return made
 
 

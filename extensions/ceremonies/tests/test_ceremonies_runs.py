@@ -46,7 +46,7 @@ def make(tmp_path, model, monkeypatch):
         for name, text in files.items():
             (tmp_path / "ceremonies" / f"{name}.toml").write_text(text)
         other = ModuleType("beside_ceremonies")
-        vars(other).update({one.__name__: hook(one) for one in hooks})
+        vars(other).update({one.__name__: hook(one) for one in hooks}, __file__=__file__)
         monkeypatch.setitem(sys.modules, other.__name__, other)
         return TrialHome(
             tmp_path,

@@ -25,7 +25,7 @@ def put(
     def edit(db: Connection, old: Block) -> Block:
         usual = replace(old, kind=kind_of(old.name), protection="consent") if old.removed else old
         kept = {"kind": kind or usual.kind, "protection": protection or usual.protection}
-        return old.then(MAGUS, reason, text=tidy(text), **kept)
+        return old.then(MAGUS, reason, text=tidy(text), threads=(), **kept)
 
     if not tidy(text):
         raise LychdError("The text is empty.", f"`lychd scaffold remove {name}` removes a block.")
@@ -46,7 +46,7 @@ def unseal(context: Context, entity: str, name: str, reason: str) -> Change:
 
 def remove(context: Context, entity: str, name: str, reason: str) -> Change:
     return _revise(
-        context, entity, name, lambda db, old: old.then(MAGUS, reason, text="", removed=True)
+        context, entity, name, lambda db, old: old.then(MAGUS, reason, text="", threads=(), removed=True)
     )
 
 

@@ -19,7 +19,12 @@ class Settings(Table):
 def compiled(
     context: Context, entity: str, support: str | None = None, budget: int | None = None
 ) -> Compiled:
-    settings = context.settings(Settings)
+    return _compiled(context, context.settings(Settings), entity, support, budget)
+
+
+def _compiled(
+    context: Context, settings: Settings, entity: str, support: str | None, budget: int | None
+) -> Compiled:
     if (level := (support or settings.support).strip().lower()) not in get_args(Level):
         raise Refusal(f"The level of support must be one of {', '.join(get_args(Level))}.")
     blocks = store.blocks(context.reading(), entity)
@@ -32,7 +37,14 @@ def document(context: Context, entity: str, support: str | None = None) -> dict[
 
 
 def add_to(context: Context, call: Call) -> None:
-    result = compiled(context, call.entity, call.options.get("support"))
+    settings = Settings()
+    try:
+        settings = context.settings(Settings)
+    finally:  # a slip in the Codex is named, and does not cost the entity its identity
+        _add(call, _compiled(context, settings, call.entity, call.options.get("support"), None))
+
+
+def _add(call: Call, result: Compiled) -> None:
     call.notes["scaffold"] = result.receipt
     if not result.text:
         return

@@ -145,7 +145,7 @@ def test_the_wards_judge_each_edit(tmp_path, monkeypatch):
         seen.append(effect)
         return Verdict(effect.details["text"], "Because.")
 
-    ward.guard = guard
+    ward.guard, ward.__file__ = guard, __file__
     monkeypatch.setitem(sys.modules, ward.__name__, ward)
     home = TrialHome(tmp_path, ["scaffold", "ward"], modules={"ward": ward})
     context = filled(home)
@@ -175,6 +175,16 @@ def test_what_came_from_a_forgotten_thread_stays_forgotten(home, context):
         home.restore(saved)
     context.forget(ME)
     assert [*texts(context).values()] == ["I am Wren.", "I keep my word.", "Milk.", "", ""]
+
+
+def test_forgetting_takes_nothing_that_the_magus_wrote_and_returns_nothing_removed(context):
+    write(context, "notes", "Eggs.")
+    editing.remove(context, ME, "notes", "")
+    write(context, "list", "Tea.")
+    editing.put(context, ME, "list", "Coffee.", "")
+    context.forget(ME)
+    read = [context.act("scaffold.read", ME, block=name) for name in ("notes", "list")]
+    assert read == ["", "Coffee."]
 
 
 def test_bad_edits_leave_nothing_behind(context):

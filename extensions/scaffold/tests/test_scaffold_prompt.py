@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lychd_scaffold
-from lychd.api import Refusal
+from lychd.api import Call, Refusal
 from lychd.api.testing import ScriptedModel, TrialHome
 from lychd_scaffold import compiler, editing, prompt
 from lychd_scaffold.blocks import Block
@@ -100,6 +100,14 @@ def test_a_call_gets_it_in_one_system_message(tmp_path):
         [{"role": "system", "content": f"{full}\n\nBe brief."}, *hello],
         theirs,
     ]
+
+
+def test_a_slip_in_the_settings_is_named_and_the_identity_stays(tmp_path):
+    home = TrialHome(tmp_path, ["scaffold"], settings={"scaffold": {"budgte": 1}})
+    editing.put(home.context("scaffold"), "default", "identity", "I am Wren.", "")
+    home.host.each("before_call", call=(call := Call("default", {"messages": []})))
+    assert "I am Wren." in call.body["messages"][0]["content"]
+    assert call.notes["scaffold"]["level"] == "full" and "budgte" in home.host.faults["scaffold"]
 
 
 def test_the_inventory_notices_code_that_drops_or_alters_a_sealed_block(tmp_path, monkeypatch):
