@@ -70,6 +70,7 @@ class Vessel(Table):
     days: list[Day] = Field(list(get_args(Day)), min_length=1)
     timezone: Annotated[Text, AfterValidator(_zone)] | None = None
     ask_every: Duration = Field(600, ge=1)
+    keep: int = Field(5, ge=1)
     notify: dict[Name, Secret] = {}
     listen: Annotated[Text, AfterValidator(_listen)] = "127.0.0.1:7437"
     consent_wait: Duration = Field(0, le=3600)

@@ -1,5 +1,6 @@
 """Put each part of an answer before the guards, and take out what they do not allow."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +9,8 @@ from lychd.entity.records import Call, Effect, Reply, Verdict
 from lychd.gateway import messages
 from lychd.gateway.messages import CALLS, Message
 from lychd_base.errors import LychdError
+
+_TOOL = re.compile(r"[\w.:/@+-]{1,128}")
 
 
 def why(verdict: Verdict) -> str:
@@ -29,11 +32,11 @@ class Judge:
     def permit(self, kind: Literal["call", "tool", "text"], name: str, **details: Any) -> bool:
         effect = Effect(kind, self.call.entity, name, details, self.call.thread)
         try:
+            if kind == "tool" and not _TOOL.fullmatch(name):  # a bot might trim it to another
+                raise LychdError("That is no name of a tool.")
             verdict = self.host.permit(effect, self.host.codex.vessel.consent_wait)
         except LychdError as error:
             verdict = Verdict("deny", error.message)
-        if kind == "tool" and not name:
-            verdict = Verdict("deny", "It has no name.")
         if verdict.decision != "allow":
             self.reply.withheld.append((effect, verdict))
         return verdict.decision == "allow"

@@ -56,7 +56,8 @@ def ask(home: Home) -> None:
         return
     if said == _UNWELL:
         raise LychdError(
-            f"The resident Vessel of {home.root} runs, but its work crashes.",
+            f"The resident Vessel of {home.root} runs, but its work crashes or its gateway "
+            "is down.",
             "The output of `lychd serve` has the cause.",
         )
     raise LychdError(f"No resident Vessel runs in {home.root}.", "`lychd serve` starts one.")

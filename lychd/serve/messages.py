@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from lychd import consent, secrets
 from lychd.body import Body
 from lychd.cli import views
-from lychd.codex import Codex
+from lychd.codex import Codex, Resident
 from lychd.records import Cycle
 from lychd.vessel import Vessel
+from lychd_base.errors import LychdError
 from lychd_crypt.upstream import shown
 
 LINE, LINES = 500, 25  # at most
@@ -42,8 +44,14 @@ def details(vessel: Vessel, cycle: Cycle) -> Iterator[str]:
     yield from views.notice(vessel, cycle.state, cycle)
 
 
-def redacted(vessel: Vessel, codex: Codex, text: str) -> str:
-    return shown(secrets.redact(Body(vessel.home, vessel.home.active(), codex), text))
+def redacted(vessel: Vessel, codex: Resident, text: str) -> str:
+    if isinstance(codex, Codex):
+        return shown(secrets.redact(Body(vessel.home, vessel.home.active(), codex), text))
+    for name, secret in codex.own_secrets.items():
+        with suppress(LychdError):
+            if value := secrets.read(vessel.home, name, secret):
+                text = text.replace(value, "[secret]")
+    return shown(text)
 
 
 def plain(lines: Iterable[str]) -> str:

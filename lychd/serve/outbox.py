@@ -8,8 +8,9 @@ from itertools import takewhile
 
 from pydantic import BaseModel
 
-from lychd.codex import Codex
+from lychd.codex import Resident
 from lychd.codex.values import Secret
+from lychd.entity import requests
 from lychd.journal import Journal
 from lychd.records import Cycle
 from lychd.serve import delivery, messages
@@ -24,6 +25,7 @@ class Letter(BaseModel, extra="allow"):
     text: str
     to: list[str]  # the destinations that do not have it yet
     consent_for: int | None = None
+    requests: list[str] = []
 
 
 class Ledger(BaseModel, extra="allow"):
@@ -31,6 +33,7 @@ class Ledger(BaseModel, extra="allow"):
     told: list[str] = []  # the headlines of later ones
     destinations: dict[str, dict[str, str]] = {}  # references, of the last Codex that was right
     owed: list[Letter] = []
+    asked: int = 0  # the last request of an extension that was told
     troubles: dict[str, list[str]] = {}  # for each that lasts, its last few messages
 
 
@@ -45,7 +48,7 @@ def begin(journal: Journal) -> None:
 @dataclass
 class Outbox:
     vessel: Vessel
-    codex: Codex
+    codex: Resident
 
     def __post_init__(self) -> None:
         self.ledger = Ledger.model_validate(self.vessel.journal.fact("notifications"))
@@ -89,7 +92,22 @@ class Outbox:
             ledger.through = min(unsettled) - 1
         elif cycles:
             ledger.through, ledger.told = cycles[0].id, []
+        self._collect_requests()
         self._save()
+
+    def _collect_requests(self) -> None:
+        """One letter for all that are new. It has no details, which can quote a conversation."""
+        waiting = requests.waiting(self.vessel.journal)
+        if not (new := [one for one in waiting if int(one.id[1:]) > self.ledger.asked]):
+            return
+        headline = f"request {new[0].id} needs" if len(new) == 1 else f"{len(new)} requests need"
+        self.vessel.progress(f"{headline} your consent")
+        name = new[0].id
+        lines = [f"{one.id} of {one.extension}: {one.question}" for one in new[:10]]
+        lines.append(f"Next: `lychd show {name}`, `lychd approve {name}` or `lychd deny {name}`.")
+        self._post(f"{headline} your consent", lines)
+        self.ledger.owed[-1].requests = [one.id for one in new]
+        self.ledger.asked = int(new[-1].id[1:])
 
     def _is_repeat(self, cycle: Cycle) -> bool:
         """A rejection that may not last is tried again at each poll."""
@@ -119,9 +137,11 @@ class Outbox:
     def deliver(self) -> None:
         """Each destination gets its letters in order; one that fails holds up no other."""
         ledger, journal = self.ledger, self.vessel.journal
+        waiting = {request.id for request in requests.waiting(journal)}
         for letter in ledger.owed:
             waits = letter.consent_for
             is_moot = waits and journal.cycle(waits).state != "awaiting-consent"
+            is_moot = is_moot or (bool(letter.requests) and waiting.isdisjoint(letter.requests))
             letter.to = [n for n in letter.to if n in ledger.destinations and not is_moot]
         for name, secret in self.destinations.items():
             try:

@@ -4,8 +4,8 @@ import traceback
 from dataclasses import dataclass
 from enum import IntFlag
 
-from lychd import cycle
-from lychd.codex import Codex
+from lychd import cycle, gc
+from lychd.codex import Codex, Resident
 from lychd.serve import delivery, polling
 from lychd.serve.outbox import Outbox
 from lychd.vessel import Busy, Vessel
@@ -15,6 +15,7 @@ from lychd_crypt.upstream import Unreachable
 
 WRONG_CODEX, UNREACHABLE = "the Codex is wrong", "upstream cannot be reached"
 UNSIGNED, FAILING = "a release is not signed as required", "updates cannot go on"
+NO_GATEWAY = "the gateway is down"
 FAILURES_TOLD = 3  # one failed fetch is weather
 
 
@@ -30,11 +31,12 @@ class Left(IntFlag):
 
 @dataclass(frozen=True)
 class Orders:
-    codex: Codex  # the last one that was right
+    codex: Resident  # the last one that was right; a whole Codex where there is a body
     mistake: LychdError | None  # what is wrong with the one there is now
     poll: bool
     asked: bool
     is_new_codex: bool
+    gateway: LychdError | None  # what keeps it from running
 
 
 def work(vessel: Vessel, orders: Orders) -> Left:
@@ -44,11 +46,17 @@ def work(vessel: Vessel, orders: Orders) -> Left:
     else:
         outbox.note_destinations()
         outbox.mended(WRONG_CODEX)
+    if orders.gateway:
+        outbox.trouble(NO_GATEWAY, orders.gateway)
+    else:
+        outbox.mended(NO_GATEWAY)
     if orders.is_new_codex:
         _try_destinations(outbox)
     try:
-        if _recover(vessel) and orders.poll and not orders.mistake:
+        is_due = orders.poll and not orders.mistake
+        if isinstance(orders.codex, Codex) and _recover(vessel) and is_due:
             _tell(outbox)  # old news does not wait for a long cycle
+            gc.unattended(vessel, orders.codex.vessel.keep)
             polling.poll(vessel, orders.codex, asked=orders.asked)
             outbox.mended(UNREACHABLE, UNSIGNED, FAILING)
     except Busy:

@@ -1,4 +1,4 @@
-"""Each round runs in a process of its own.
+"""Each round runs in a process of its own, as the gateway and the extensions do.
 
 So the resident one always answers, can leave at any moment, and keeps none of a cycle's memory.
 """
@@ -40,9 +40,15 @@ class Worker:
         os.close(self._ended)
         return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
-    def stop(self) -> None:
+    @property
+    def has_ended(self) -> bool:
+        return bool(select.select([self], [], [], 0)[0])
+
+    def terminate(self) -> None:
         os.kill(self._pid, signal.SIGTERM)
-        if not select.select([self], [], [], PATIENCE)[0]:
+
+    def await_end(self, patience: float = PATIENCE) -> None:
+        if not select.select([self], [], [], patience)[0]:
             os.kill(self._pid, signal.SIGKILL)
         self.result()
 

@@ -1,0 +1,1 @@
+"""What `lychd serve` offers over HTTP."""
