@@ -1,0 +1,116 @@
+"""Judge a candidate: by the paths that it changes, and by the running wards' examples."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from lychd.api import Candidate, Context, Effect, Event, Finding, LychdError
+from lychd_wards import force, guarding, versions
+from lychd_wards.versions import Version
+from lychd_wards.ward import Case, Decision, Ruling, decision, strictest
+
+SHOWN = 5  # paths for each rule
+
+
+class Answer(BaseModel, defer_build=True):
+    decisions: list[Decision]
+    broken: dict[str, str]
+
+
+def check(context: Context, candidate: Candidate) -> list[Finding]:
+    standing = force.settle(context)
+    findings = [
+        *_paths(context, standing.in_force, candidate),
+        *_examples(context, standing.declared, candidate),
+        *_changes(context, standing.declared, candidate),
+    ]
+    for finding in findings:
+        context.log("candidate", f"cycle {candidate.cycle}, {finding.weight}: {finding.text}")
+    return findings
+
+
+def _paths(context: Context, wards: list[Version], candidate: Candidate) -> Iterator[Finding]:
+    found: dict[tuple[str, Ruling], list[str]] = {}
+    for by, changed in (("candidate", candidate.changed), ("smith", candidate.repaired)):
+        for repository, paths in changed.items():
+            for path in paths:
+                effect = Effect("path", "", path, {"repository": repository, "by": by})
+                ruling = strictest(guarding.rulings(context, wards, effect))
+                if ruling and ruling.decision != "allow":
+                    found.setdefault((by, ruling), []).append(f"{repository}/{path}")
+    for (by, ruling), paths in found.items():
+        who = "The Smith" if by == "smith" else "The candidate"
+        more = f" and {len(paths) - SHOWN} more" * (len(paths) > SHOWN)
+        weight: Any = "reject" if ruling.decision == "deny" else "consent"
+        yield Finding(f"{who} changes {', '.join(paths[:SHOWN])}{more}. {ruling}", weight)
+
+
+def _decide(wards: list[Version], entity: str, case: Case) -> Decision:
+    return decision(versions.rulings(versions.sound(wards), case.effect(entity), case.usage))
+
+
+def _examples(context: Context, running: list[Version], candidate: Candidate) -> Iterator[Finding]:
+    """One that another ward overrules already is not the candidate's fault."""
+    examples = [
+        (f"{label} of {version.name}", expected, entity, case)
+        for version in running
+        if version.ward
+        for label, expected, case in version.ward.examples()
+        for entity in version.ward.entities or context.entities
+        if _decide(running, entity, case) == expected
+    ]
+    if not (examples or candidate.declared("wards")):
+        return
+    cases = [{"entity": entity, "case": case.model_dump()} for *_, entity, case in examples]
+    try:
+        said = Answer.model_validate(candidate.ask({"cases": cases}))
+        if len(said.decisions) != len(cases):
+            raise LychdError("It left some out.")
+    except (LychdError, ValidationError) as error:
+        why = error.message if isinstance(error, LychdError) else "Its answer makes no sense."
+        yield Finding(f"The candidate did not decide the wards' examples. {why}")
+        return
+    texts, before = candidate.declared("wards"), {(v.name, v.text) for v in running if not v.ward}
+    for name, mistake in said.broken.items():
+        if (name, texts.get(name)) not in before:
+            yield Finding(f"The candidate has a broken ward. {mistake[:500]}")
+    pairs = zip(examples, said.decisions, strict=True)
+    for label, got in {label: got for (label, must, *_), got in pairs if got != must}.items():
+        yield Finding(f"The candidate fails the example {label}: it decides {got}.")
+
+
+def answer(context: Context, question: dict[str, Any]) -> dict[str, Any]:
+    """By its own files alone: what is held over would hide that it has lost one."""
+    wards = versions.read_all(context.declared("wards"))
+    cases = [(one["entity"], Case.model_validate(one["case"])) for one in question["cases"]]
+    return {
+        "decisions": [_decide(wards, *case) for case in cases],
+        "broken": {version.name: version.mistake for version in wards if not version.ward},
+    }
+
+
+def _changes(context: Context, running: list[Version], candidate: Candidate) -> Iterator[Finding]:
+    texts = candidate.declared("wards")
+    going = [version for version in running if texts.get(version.name) != version.text]
+    for version in going:
+        verb = "changes" if version.name in texts else "removes"
+        yield Finding(f"The candidate {verb} the ward {version.name}.", "consent")
+    for name in sorted(texts.keys() - {version.name for version in running}):
+        yield Finding(f"The candidate adds the ward {name}.", "consent")
+    if (keys := [one.key for one in going]) != force.proposed(context).get(candidate.cycle, []):
+        context.keep("proposal", {"cycle": candidate.cycle, "keys": keys})
+
+
+def ended(context: Context, event: Event) -> None:
+    """The Magus's approval of a candidate is consent to what that one was said to change."""
+    cycle, data = event.data["cycle"], event.data
+    with context.writing():
+        if keys := force.proposed(context).get(cycle):
+            context.keep("proposal", {"cycle": cycle, "keys": []})
+            if (data["kind"], data["state"], data.get("consent")) == (
+                "update",
+                "promoted",
+                "magus",
+            ):
+                force.release(context, keys, f"the Magus approved cycle {cycle}")
