@@ -1,11 +1,14 @@
 """Make a home and its first generation, from a URL or from a checkout that is in use."""
 
+import re
+import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -20,14 +23,15 @@ from lychd.forge.project import Project
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.setup import detect, environment, itself, repository, template
+from lychd.setup.claiming import whole_or_nothing
 from lychd_base import files
 from lychd_base.errors import LychdError
 from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
-from lychd_crypt.upstream import shown
+from lychd_crypt.upstream import Unreachable, shown
 
-_MADE = ("crypt", "tomb", "snapshots", "logs", "run")
+_FOR_DEVELOPMENT = re.compile(r"(^|-)(dev|develop\w*|test\w*|lint\w*|typ(e|es|ing)|docs?)($|-)")
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,17 @@ class Made:
 
 def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     given_file = request.codex or home.codex_file
-    text = codex_file.read_text(given_file) if request.codex or given_file.exists() else ""
+    text = _codex_text(home, request.codex)
     given = codex_file.tables(text, given_file)
     if request.itself and not (
         request.checkout or "url" in request.upstream or "upstream" in given
     ):
         request = _from_where_it_was_installed(request)
-    checkout = _checkout(home, request.checkout) if request.checkout else None
+    checkout = (
+        _checkout(home, request.checkout, "url" in request.upstream or "upstream" in given)
+        if request.checkout
+        else None
+    )
     old = environment.Environment()
     if checkout and not request.itself:
         old = environment.read(checkout.folder, request.env)
@@ -67,7 +75,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
     if homeless := [name for name, extension in asked.extensions.items() if not extension.url]:
         raise LychdError(f"The extension {homeless[0]} needs a `url`.", "Or add it after `init`.")
 
-    with _whole_or_nothing(home):
+    with whole_or_nothing(home):
         progress("fetching upstream" + (", and reading the checkout" if checkout else ""))
         private = home.private(asked, request.checkout or home.local(CORE).folder)
         imported = repository.bring_in(home, CORE, asked.upstream, checkout, private)
@@ -104,6 +112,7 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         gaps = detect.gaps(settings, sources, has_packages=bool(manifest.pins))
         undetected = [] if request.itself else gaps
         notes = [
+            *imported.notes,
             *found.warnings,
             *manifest.notes,
             *_warnings(body, None if request.itself else checkout, old),
@@ -113,18 +122,29 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         if request.itself:
             known_good.mark(home.root, 1)
         files.write(home.codex_file, write_codex())
-        journal = Journal(staged := files.staging(home.journal_file))
-        journal.set_fact("bases", bases)
-        journal.set_fact("adopted databases", found.databases)
-        journal.close()
-        files.publish(staged, home.journal_file)  # this is what makes it a home
+        home.data.mkdir(exist_ok=True)
+        with closing(Journal(home.journal_file)) as journal, journal.together():
+            journal.set_fact("adopted databases", found.databases)
+            journal.set_fact("bases", bases)  # this is what makes it a home with a body
     return Made(imported.kinds, settings, manifest.python_version, undetected, notes)
+
+
+def _codex_text(home: Home, given: Path | None) -> str:
+    """A Codex that is named replaces the home's own, but for tables that are not about the body."""
+    own = codex_file.read_text(home.codex_file) if home.codex_file.exists() else ""
+    if not given:
+        return own
+    text = codex_file.read_text(given)
+    named = {"upstream", "body", "phylactery", "extensions", *codex_file.tables(text, given)}
+    others = codex_file.tables(own, home.codex_file).items()
+    kept = {name: table for name, table in others if name not in named and isinstance(table, dict)}
+    return f"{text}\n{tomlkit.dumps(kept)}" if kept else text
 
 
 def _from_where_it_was_installed(request: Request) -> Request:
     """A clone is adopted, with its changes; any other repository is the upstream."""
     origin = itself.origin()
-    if (folder := Path(origin["url"])).is_dir() and Checkout(folder).follows():
+    if (folder := Path(origin["url"])).is_dir() and Checkout(folder).url():
         return replace(request, checkout=folder)
     if "tags" in request.upstream:
         origin.pop("branch", None)
@@ -137,11 +157,18 @@ def _source(home: Home, codex: codex_file.Codex, name: str, base: str) -> Source
     return Source(base=base, tip=tip, label=home.dream(name).describe(base))
 
 
-def _checkout(home: Home, folder: Path) -> Checkout:
+def _checkout(home: Home, folder: Path, has_url: bool) -> Checkout:
     checkout = Checkout(folder)
-    if not checkout.is_repository():
+    if top := checkout.top():
+        inner = shlex.quote(str(folder.relative_to(top)))
         raise LychdError(
-            f"{folder} is not the top of a git checkout.", "Name the folder that holds `.git`."
+            f"{folder} is not the top of a git checkout: {top} is.",
+            f"Adopt that, and begin the Codex's commands with `cd {inner} &&`.",
+        )
+    if not (checkout.is_repository() or (has_url and folder.is_dir())):
+        raise LychdError(
+            f"{folder} is not the top of a git checkout.",
+            "Name the folder that holds `.git`. For an unpacked release, give upstream's URL too.",
         )
     if home.root.is_relative_to(folder):
         raise LychdError("The home cannot be inside the checkout.", "Choose another with --home.")
@@ -154,7 +181,7 @@ def _upstream(
     """The command line wins over the Codex, and the Codex over the checkout."""
     to_complete = {"upstream": {"url": "-", "branch": "-"}, "extensions": {}}
     codex_file.validate(given | to_complete, path)  # the rest, before any use of the network
-    remote: dict[str, str] = checkout.follows() if checkout else {}
+    remote: dict[str, str] = {"url": checkout.url()} if checkout else {}
     for layer in (given.get("upstream", {}), request.upstream):
         if not isinstance(layer, dict):
             raise LychdError(f"In {path}, `upstream` must be a table.")
@@ -166,6 +193,12 @@ def _upstream(
             f"{checkout.folder} has no remote to follow." if checkout else "No upstream was named.",
             "Give its URL: `lychd init URL`, with or without --adopt.",
         )
+    if checkout and not remote.keys() & {"branch", "tags"} and isinstance(remote["url"], str):
+        try:
+            remote |= checkout.follows(repository.located(remote["url"]))
+        except Unreachable as error:
+            error.hint += " If it has moved: `lychd init NEW_URL --adopt CHECKOUT`."
+            raise
     return repository.completed(remote)
 
 
@@ -182,10 +215,13 @@ def _combined(found: detect.Settings, given: dict[str, Any]) -> detect.Settings:
 
 def _only_in(old: environment.Environment, body: Body) -> list[str]:
     manifest = body.generation.manifest
-    entries = [entry for group in Project(body.generation.src).groups.values() for entry in group]
-    tools = {
-        canonicalize_name(Requirement(entry).name) for entry in entries if isinstance(entry, str)
+    groups = {
+        name: {canonicalize_name(Requirement(one).name) for one in group if isinstance(one, str)}
+        for name, group in Project(body.generation.src).groups.items()
     }
+    # Any other group may be one that the daemon runs with, even if the tests take it in too.
+    others = (group for name, group in groups.items() if not _FOR_DEVELOPMENT.search(name))
+    tools = set().union(*groups.values()).difference(*others)
     return old.only_here({*manifest.pins, *manifest.projects}, tools & manifest.test_pins.keys())
 
 
@@ -200,39 +236,8 @@ def _warnings(body: Body, checkout: Checkout | None, old: environment.Environmen
             yield f"{name} was {old.pins[name]}; the sources' own requirements give {version}."
     for name in sorted(old.by_hand.keys() - {*manifest.projects}):
         yield f"{name} was installed from a folder or URL. Add it with `lychd extension add`."
-    if count := checkout.stashes():
-        yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
-    if "upstream" in checkout.remotes() and len(checkout.remotes()) > 1:
-        url = shown(body.codex.upstream.url or "")
-        yield f"The checkout has several remotes; LychD follows {url}."
-
-
-@contextmanager
-def _whole_or_nothing(home: Home) -> Iterator[None]:
-    root, existed = home.root, home.root.exists()
-    marker = root / "init-unfinished"
-    if home.journal_file.exists():
-        raise LychdError(f"{root} is a LychD home already.", "Choose another with --home.")
-    ours = {"codex.toml", "data", *((*_MADE, marker.name) if marker.exists() else ())}
-    if existed and any(
-        p.name not in ours and "lychd-partial" not in p.name for p in root.iterdir()
-    ):
-        raise LychdError(f"{root} is not empty.", "Choose a new folder with --home.")
-    root.mkdir(parents=True, exist_ok=True)
-    if not (held := files.lock(marker, wait=False)):
-        raise LychdError(f"Another `lychd init` is at work in {root}.")
-    with held:
-        try:
-            root.chmod(0o700)
-            for name in _MADE:
-                files.remove(root / name)
-            for folder in (home.crypt / "extensions", home.snapshots, home.logs):
-                folder.mkdir(parents=True)
-            yield
-            home.data.mkdir(exist_ok=True)
-        except BaseException:
-            for path in (root / name for name in _MADE) if existed else [root]:
-                files.remove(path)
-            raise
-        finally:
-            marker.unlink(missing_ok=True)
+    remote, (url, branch) = body.codex.upstream, checkout.tracked()
+    if (url, branch) != (remote.url, remote.branch):
+        what = f"branch {remote.branch}" if remote.branch else f"tags {remote.tags}"
+        was = f" `git pull` there takes {branch} of {shown(url)}." if url else ""
+        yield f"LychD follows the {what} of {shown(remote.url or '')}.{was}"
