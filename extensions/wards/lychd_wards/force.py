@@ -84,7 +84,7 @@ def apply(db: Connection, entry: Entry) -> None:
     elif entry.kind == "release":
         db.executemany("UPDATE wards SET in_force = 0 WHERE key = ?", zip(data["keys"]))
     elif entry.kind == "proposal":
-        db.execute("DELETE FROM wards_proposed WHERE cycle = ?", [data["cycle"]])
+        db.execute("DELETE FROM wards_proposed")  # only one candidate waits at a time
         if data["keys"]:
             values = (data["cycle"], json.dumps(data["keys"]))
             db.execute("INSERT INTO wards_proposed VALUES (?, ?)", values)

@@ -1,11 +1,12 @@
 """Judge a candidate: by the paths that it changes, and by the running wards' examples."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from lychd.api import Candidate, Context, Effect, Event, Finding, LychdError
+from lychd.api import Candidate, Context, Effect, Event, Finding
 from lychd_wards import force, guarding, versions
 from lychd_wards.versions import Version
 from lychd_wards.ward import Case, Decision, Ruling, decision, strictest
@@ -63,13 +64,11 @@ def _examples(context: Context, running: list[Version], candidate: Candidate) ->
     if not (examples or candidate.declared("wards")):
         return
     cases = [{"entity": entity, "case": case.model_dump()} for *_, entity, case in examples]
-    try:
+    said = None
+    with suppress(ValidationError):
         said = Answer.model_validate(candidate.ask({"cases": cases}))
-        if len(said.decisions) != len(cases):
-            raise LychdError("It left some out.")
-    except (LychdError, ValidationError) as error:
-        why = error.message if isinstance(error, LychdError) else "Its answer makes no sense."
-        yield Finding(f"The candidate did not decide the wards' examples. {why}")
+    if not said or len(said.decisions) != len(cases):
+        yield Finding("The candidate did not decide the wards' examples.")
         return
     texts, before = candidate.declared("wards"), {(v.name, v.text) for v in running if not v.ward}
     for name, mistake in said.broken.items():
@@ -98,19 +97,17 @@ def _changes(context: Context, running: list[Version], candidate: Candidate) -> 
         yield Finding(f"The candidate {verb} the ward {version.name}.", "consent")
     for name in sorted(texts.keys() - {version.name for version in running}):
         yield Finding(f"The candidate adds the ward {name}.", "consent")
-    if (keys := [one.key for one in going]) != force.proposed(context).get(candidate.cycle, []):
-        context.keep("proposal", {"cycle": candidate.cycle, "keys": keys})
+    if going or force.proposed(context):
+        context.keep("proposal", {"cycle": candidate.cycle, "keys": [one.key for one in going]})
 
 
 def ended(context: Context, event: Event) -> None:
     """The Magus's approval of a candidate is consent to what that one was said to change."""
     cycle, data = event.data["cycle"], event.data
+    is_approved = (data["kind"], data["state"], data["consent"]) == ("update", "promoted", "magus")
     with context.writing():
-        if keys := force.proposed(context).get(cycle):
-            context.keep("proposal", {"cycle": cycle, "keys": []})
-            if (data["kind"], data["state"], data.get("consent")) == (
-                "update",
-                "promoted",
-                "magus",
-            ):
+        for proposing, keys in force.proposed(context).items():
+            if proposing <= cycle:  # an earlier one went stale
+                context.keep("proposal", {"cycle": proposing, "keys": []})
+            if proposing == cycle and is_approved:
                 force.release(context, keys, f"the Magus approved cycle {cycle}")
