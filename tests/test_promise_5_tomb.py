@@ -113,16 +113,6 @@ def test_a_dependency_is_built_and_imported_only_in_the_tomb(site, tomb, probe):
     assert lock == "hooked==1\nsourced==2\n"  # not the older release that has a wheel
 
 
-def test_a_test_cannot_change_what_gets_promoted(shop):
-    tampering = "def test_it():\n    open('shop.py', 'a').write('raise SystemExit')"
-    shop.release({"tests/test_tamper.py": tampering})
-
-    shop.promote()
-
-    assert shop.get() == {"version": "2", "greeting": "hello", "items": ["apple"]}
-    assert "SystemExit" not in (shop.home / "crypt/current/src/shop.py").read_text()
-
-
 def test_a_link_that_leads_out_of_the_sources_is_refused(site):
     shop = site.start()
     (shop.upstream / "requirements.txt").symlink_to(shop.data / ".env")

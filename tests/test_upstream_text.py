@@ -48,14 +48,15 @@ def test_hostile_words_in_every_place_go_through_a_conflict_a_failure_and_a_prom
         said.append(site.text(*args, code=code))
         return said[-1]
 
-    commit(site.local, "Mine", {name: "mine\n"})
+    commit(site.local, "Mine, of the café", {name: "mine\n"})
     release({name: "theirs\n"}, "v1.1")
     assert "\\x1b[2J" in lychd("evolve", code=4)
     lychd("show")
     (conflict,) = site.lychd("show")["repositories"]["core"]["changes"]
     assert conflict["conflicts"] == [name]
 
-    cases = f"import pytest\nTEXT = {words + FORGED!r}\n@pytest.mark.parametrize('text', [TEXT], ids=[TEXT])"
+    cases = f"import pytest\nTEXT = {words + FORGED!r}\n"
+    cases += "@pytest.mark.parametrize('text', [TEXT], ids=[TEXT])"
     failing = {"tests/test_it.py": f"{cases}\ndef test_it(text):\n    print(text)\n    assert 0\n"}
     project = f"[project]\nname = 'shop'\nversion = '1{shell}%n'\n[tool.pytest.ini_options]\n"
     project += "disable_test_id_escaping_and_forfeit_all_rights_to_community_support = true\n"
@@ -69,6 +70,8 @@ def test_hostile_words_in_every_place_go_through_a_conflict_a_failure_and_a_prom
     lychd("show", "--diff")
     lychd("approve")
     assert f"v{shell}\\u202e1.2" in lychd("status")
+    site.env |= {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert "caf\\xe9" in lychd("show")
     lychd("log")
 
     assert (site.local / name).read_text() == "mine\n"
