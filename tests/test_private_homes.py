@@ -1,16 +1,18 @@
 """A home is private to its owner, and what leaves it takes no credentials along."""
 
-import json
 import os
 import stat
+import sys
 
 import pytest
 
 from lychd_base import cache, files
-from sites import ADD_COLOUR, SECRET, Site, eventually, git
+from sites import ADD_COLOUR, SECRET, change, git
 from systemds import HostedSite, booted
 
 pytestmark = pytest.mark.slow
+
+IDLE_SERVICE = "[Service]\nExecStart=/bin/sleep 600"
 
 
 def mode(path):
@@ -47,21 +49,20 @@ def test_whatever_the_umask_and_the_folders_mode(site, umask, monkeypatch):
     assert [mode(path) for path in (tool / "jj", tool, cache.root())] == [0o644, 0o755, 0o755]
 
 
-@pytest.mark.parametrize("umask", [0o000], indirect=True)
-def test_under_user_units_the_body_cannot_have_systemd_approve(tmp_path, umask):
-    os.umask(0o022)
+@pytest.mark.parametrize("umask", [0o022], indirect=True)
+def test_under_user_units_the_body_cannot_reach_systemd(tmp_path, umask):
     with booted(tmp_path / "host", "user") as systemd:
+        bus = {"bus.socket": "[Socket]\nListenStream=%t/bus", "bus.service": IDLE_SERVICE}
+        change(systemd.units, bus)
+        systemd.ctl("start", "bus.socket")
         site = HostedSite(tmp_path, systemd).start()
         os.umask(0)
+
         installed = site.install()
+
         assert {mode(systemd.units / name) for name in installed["units"]} == {0o644}
-        site.release()
-        site.candidate()
-        told = [f"--setenv={name}={os.environ[name]}" for name in ("PATH", "HOME")]
-        approve = ["systemd-run", "--user", *told, *Site.argv(site, "approve")]
-
-        assert site.get(f"__import__('subprocess').call({json.dumps(approve)})") != 0
-        assert site.step()[0] == "awaiting-consent"
-
-        systemd.run(*approve)
-        eventually(lambda: site.step()[0] == "promoted", 300)
+        for name in ("systemd/private", "bus"):  # the two ways in which `systemd-run` asks
+            path = f"{systemd.env['XDG_RUNTIME_DIR']}/{name}"
+            connect = f"__import__('socket').socket(1).connect_ex({path!r})"
+            assert site.get(connect) != 0
+            assert systemd.run(sys.executable, "-c", f"print({connect})") == "0"
