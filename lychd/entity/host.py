@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from lychd import codex as codex_file
 from lychd.entity import loading, promoted, requests
 from lychd.entity.records import Effect, Entry, Event, Refusal, Request, Verdict
-from lychd.entity.state import EVERYONE, State
+from lychd.entity.state import EVERYONE, SCRUB, State
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.records import now
@@ -140,7 +140,7 @@ class Host:
 
     # The state
 
-    def ready(self, name: str) -> sqlite3.Connection:
+    def ready(self, name: str, *, scrubs: bool = True) -> sqlite3.Connection:
         """The state, with this extension's tables migrated and level with the journal."""
         loaded = self.load(name)
         if not loaded.scripts:
@@ -150,6 +150,8 @@ class Host:
                 raise LychdError(f"The state of {name} is passing to another generation.")
             self.migrate(name, loaded.scripts)
         self.state.catch_up(name, partial(self._apply, name))
+        if scrubs:
+            self.state.scrub()
         return self.state.db
 
     def migrate(self, name: str, scripts: list[str]) -> None:
@@ -169,7 +171,9 @@ class Host:
         if not everyones:
             self.call(name, "apply", db=db, entry=entry)
         elif entry.kind == "forget":
+            before = db.total_changes
             self.call(name, "forget", db=db, **entry.data)
+            self.state.has_forgotten |= db.total_changes != before
 
     def forget(self, entity: str, thread: str | None) -> None:
         with self.state.writing():
@@ -178,11 +182,12 @@ class Host:
         lagging = []
         for name in self.state.branches():
             try:
-                self.ready(name)
+                self.ready(name, scrubs=False)
             except Exception as error:
                 lagging.append(self._blame(name, error))
-        for execute in (self.state.db.execute, self.journal.sql):
-            execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the old pages
+        self.state.scrub()
+        for statement in SCRUB:
+            self.journal.sql(statement)
         if lagging:
             raise LychdError(
                 f"Not every extension has forgotten it yet. {' '.join(lagging)}",

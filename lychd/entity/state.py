@@ -15,6 +15,8 @@ from lychd.records import now
 from lychd_base import files
 
 EVERYONE = ""  # stands for the extension, in an entry that is for all of them
+# SQLite leaves old copies of rows in its log and in the gaps of its pages.
+SCRUB = ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
 _BOOKS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
@@ -29,6 +31,7 @@ Apply = Callable[[sqlite3.Connection, Entry, bool], None]  # True: the entry is 
 class State:
     def __init__(self, path: Path, journal: Callable[[], Journal]) -> None:
         self.path, self._journal, self._thread = path, journal, threading.local()
+        self.has_forgotten = False  # since it was last scrubbed
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -90,6 +93,11 @@ class State:
             "WHERE extension IN (?, ?) AND id > ? ORDER BY id"
         )
         return self._journal().sql(query, extension, EVERYONE, position).fetchall()
+
+    def scrub(self) -> None:
+        if self.has_forgotten and not self.db.in_transaction:
+            self.has_forgotten = False
+            self.db.executescript(";".join(SCRUB))
 
     def restore(self, saved: Path) -> None:
         """In place and in one transaction, so that others may have the state open meanwhile."""
