@@ -8,11 +8,12 @@ from alembic.config import Config
 from alembic.runtime.environment import EnvironmentContext
 from alembic.script import ScriptDirectory
 
+from lychd.journal.migrations import ALEMBIC
 from lychd_base.errors import LychdError
 
 
-def migrate(state: Path, extension: str, folder: Path, scripts: list[str]) -> None:
-    """Up or down, in one transaction, until exactly these scripts have run."""
+def migrate(state: Path, extension: str, folder: Path, scripts: list[str], *, down: bool) -> None:
+    """In one transaction, until exactly these scripts have run."""
     directory = ScriptDirectory(folder, version_locations=[str(folder)])
     revisions = [*directory.walk_revisions()]  # newest first
     wanted = [one.revision for one in revisions if Path(one.path).stem in scripts]
@@ -23,12 +24,16 @@ def migrate(state: Path, extension: str, folder: Path, scripts: list[str]) -> No
     def steps(at: tuple[str, ...], _: object) -> object:
         if unknown := {*at} - {one.revision for one in revisions}:
             raise LychdError(f"Its state is at revision {min(unknown)}, which it does not have.")
-        if not at or at[0] in wanted:
+        if not down:
             return directory._upgrade_revs(wanted[0], at)  # type: ignore[arg-type]
         return directory._downgrade_revs(wanted[0] if wanted else "base", at)  # type: ignore[arg-type]
 
     try:
-        with engine.begin() as db, EnvironmentContext(Config(), directory, fn=steps) as alembic:
+        with (
+            ALEMBIC,
+            engine.begin() as db,
+            EnvironmentContext(Config(), directory, fn=steps) as alembic,
+        ):
             db.exec_driver_sql("BEGIN IMMEDIATE")  # the driver would commit each CREATE alone
             alembic.configure(db, version_table=f"alembic_version_{extension}")
             alembic.run_migrations()

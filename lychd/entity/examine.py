@@ -19,7 +19,7 @@ def carry_out(order: Order) -> Report:
     try:
         for name, scripts in order.downgrade.items():
             with host.isolated(name):
-                host.migrate(name, scripts)
+                host.migrate(name, scripts, down=True)
         report.found = {name: look(host, name) for name in order.inventory}
         for name, question in order.questions.items():
             with host.isolated(name):

@@ -154,11 +154,12 @@ class Host:
             self.state.scrub()
         return self.state.db
 
-    def migrate(self, name: str, scripts: list[str]) -> None:
+    def migrate(self, name: str, scripts: list[str], *, down: bool = False) -> None:
         from lychd.entity.branches import migrate  # slow to import, and seldom needed
 
-        self.state.branches()  # which makes the file
-        migrate(self.state.path, name, self.load(name).migrations, scripts)
+        if self.state.db.in_transaction:  # the migration would wait for it in vain
+            raise LychdError(f"The state of {name} was first used within another's `writing`.")
+        migrate(self.state.path, name, self.load(name).migrations, scripts, down=down)
 
     def _is_leaving(self) -> bool:
         """Then it must not migrate again what is being downgraded for an earlier one."""
