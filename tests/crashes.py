@@ -155,7 +155,10 @@ class Rig:
         assert git(site.local, "status", "--porcelain") == ""
         with closing(Journal(self.home.journal_file)) as journal:
             base = journal.fact("bases")["core"]
-        assert git(site.local, "log", "--format=%s", f"{base}..HEAD") == "My change"
+        mine = git(site.local, "log", "--format=%s", f"{base}..HEAD")
+        if not mine and side == "old":  # generation 1 lacks it, so a rollback sets it aside
+            mine = git(site.local, "log", "-1", "--format=%s", "--branches=set-aside")
+        assert mine == "My change"
         self._check_writes(latest)
         self._check_nothing_stale()
         return side

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crashes import FORWARD, rig_on
+from sites import commit
 
 OF_A_CYCLE = ["command", "command and children", "everything"]
 OF_A_SWITCH = [*OF_A_CYCLE, "everything", "reactor", "reactor", "keeper and reactor"]
@@ -52,6 +53,8 @@ class Killer:
         command = (
             ["approve"] if is_waiting else ["rollback"] if side == "new" else ["evolve", "--retry"]
         )
+        if not (rig.site.local / "mine.py").exists():
+            commit(rig.site.local, "My change", {"mine.py": ""})
         rig.arm(failing=FORWARD[-1:] * (self.random.random() < 0.3))
         status = self.run(command, 0.5 if command[0] == "evolve" else 0.95)
         self.seconds.setdefault("up", self.seconds.get("approve", 1))

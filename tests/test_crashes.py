@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack
 from functools import cache
 
@@ -231,6 +232,28 @@ def test_writes_that_a_one_way_migration_displaces_are_reported_after_any_kill(d
 
         assert (rig.check(), rig.latest.way_back) == ("old", "displace")
         assert ("late",) not in rig.site.sql("SELECT name FROM items")
+
+
+def test_a_first_start_moves_the_data_in_whole_though_killed_at_every_point_in_turn(tmp_path):
+    with rig_on("sqlite", tmp_path) as rig:
+        site, checkout = rig.site, tmp_path / "checkout"
+        git(tmp_path, "clone", site.upstream, checkout)
+        variables = {"DATABASE_URL": "sqlite:///shop.db"}
+        subprocess.run([sys.executable, "migrate.py"], cwd=checkout, env=variables, check=True)
+        site.sql("INSERT INTO items (name) VALUES ('apple')", checkout / "shop.db")
+        site.lychd("init", "--adopt", checkout, "--codex", site.codex(body={"test": ""}))
+
+        def up():
+            while (status := rig.run("up", at_point=lambda *_: rig.kill("everything"))) < 0:
+                pass
+            assert not rig.unreached
+            return status
+
+        rig.arm(BACKWARD, [LAST])
+        assert (up(), os.listdir(site.data)) == (1, [])
+        rig.arm([*FORWARD, *FINISHING, *SETTLING])
+        assert (up(), site.get()["items"]) == (0, ["apple"])
+        assert site.sql("SELECT name FROM items", checkout / "shop.db") == [("apple",)]
 
 
 def test_a_few_kills_at_random_instants(tmp_path):

@@ -42,8 +42,8 @@ def traced(site, *commands):
 class Disk:
     """A file is at risk from a write until it is synced; a folder, from a change of its names."""
 
-    def __init__(self):
-        self.at_risk = set()
+    def __init__(self, home):
+        self.at_risk, self.present = set(), {str(path) for path in home.rglob("*")}
 
     def below(self, *roots):
         starts = tuple(f"{root}/" for root in roots)
@@ -54,14 +54,16 @@ class Disk:
             self.at_risk.clear()
         elif call in ("fsync", "fdatasync"):
             self.at_risk.discard(paths[0])
-        elif UNNEEDED.search(paths[-1]):
+        elif UNNEEDED.search(paths[-1]) or (call == "openat" and paths[0] in self.present):
             return
         elif call in ("write", "pwrite64", "sendfile", "copy_file_range"):
             self.at_risk.add(paths[call == "copy_file_range"])
         else:
             if call.startswith(("rename", "unlink", "rmdir")):
+                self.present.discard(paths[0])
                 self.at_risk -= (gone := self.below(paths[0]))
                 if call.startswith("rename"):
+                    self.present.add(paths[1])
                     self.at_risk |= {path.replace(paths[0], paths[1], 1) for path in gone}
             if not paths[-1].endswith(SIDE_FILES):
                 self.at_risk.add(os.path.dirname(paths[-1]))
@@ -69,7 +71,7 @@ class Disk:
 
 def replay(site, calls, needed):
     """Returns what was published. Nothing that is `needed` may be at risk at a journal's commit."""
-    disk, published, commits = Disk(), set(), 0
+    disk, published, commits = Disk(site.home), set(), 0
     for call, paths in calls:
         if call.startswith("rename") and paths[0].endswith(".lychd-partial"):
             name = os.path.relpath(paths[1], site.home)
