@@ -77,7 +77,8 @@ class Rig:
         deadline = time.monotonic() + 600
         while self.command.poll() is None and not until():
             for held in (self.faults / "held").iterdir():
-                at_point(held.name, psutil.Process(int(held.read_text())))
+                with suppress(psutil.NoSuchProcess):  # it died with another that was waiting
+                    at_point(held.name, psutil.Process(int(held.read_text())))
                 held.unlink()
                 deadline = time.monotonic() + 600
             assert time.monotonic() < deadline, self.log.read_text()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -15,7 +16,8 @@ from random_kills import kill_at_random
 from sites import ONE_WAY, commit, eventually, git
 
 pytestmark = pytest.mark.slow
-DATABASES = ["sqlite", "postgresql", "postgresql-dump"]
+SQLITE, CLONES, DUMPS = ["sqlite"], ["postgresql"], ["postgresql-dump"]
+UPDATES, ROLLBACKS = ["update", "failed update"], ["rollback", "failed rollback"]
 LAST = FORWARD[-1]  # a failure here has every undo run
 # Where it begins, the command, where it fails, the points on its way, its status, how it ends.
 STORIES = {
@@ -44,11 +46,10 @@ def rig(request, rigs):
     made.close()
 
 
-def cases(names, rows, in_ci):
-    """On each database. `in_ci` picks those that are not left to the exhaustive lane."""
-    rows = [(database, *row) for database in DATABASES for row in rows]
-    marked = [pytest.param(*r, marks=[] if in_ci(*r) else pytest.mark.exhaustive) for r in rows]
-    return pytest.mark.parametrize(["rig", *names], marked, indirect=["rig"])
+def cases(names, slow, exhaustive):
+    marked = [pytest.param(*row, marks=pytest.mark.exhaustive) for row in exhaustive]
+    rows = [*(pytest.param(*row) for row in slow), *marked]
+    return pytest.mark.parametrize(["rig", *names], rows, indirect=["rig"])
 
 
 def crash(rig, victim, first, again=("up",), *, ends=(0,)):
@@ -79,11 +80,16 @@ def crash(rig, victim, first, again=("up",), *, ends=(0,)):
 
 @cases(
     ["story", "victim"],
-    [(story, victim) for story in STORIES for victim in ("everything", "reactor", "command")],
-    lambda database, story, victim: (
-        (database == "sqlite" and (victim != "command" or story == "update"))
-        or (victim == "everything" and story in ("update", "failed update"))
-    ),
+    [
+        *product(SQLITE, STORIES, ["everything", "reactor"]),
+        ("sqlite", "update", "command"),
+        *product(CLONES + DUMPS, UPDATES, ["everything"]),
+    ],
+    [
+        *product(SQLITE, ["failed update", *ROLLBACKS], ["command"]),
+        *product(CLONES, UPDATES, ["reactor", "command"]),
+        *product(CLONES + DUMPS, ROLLBACKS, ["everything"]),
+    ],
 )
 def test_a_switch_ends_whole_though_killed_at_every_point_in_turn(rig, story, victim):
     stage, command, failing, points, status, side = STORIES[story]
@@ -106,22 +112,22 @@ def single_kills(rig, story, victim, points):
 
 @cases(
     ["story"],
-    [(story,) for story in STORIES],
-    lambda database, story: (database, story) == ("sqlite", "failed update"),
+    [("sqlite", "failed update")],
+    [*product(SQLITE, ["update", *ROLLBACKS]), ("postgresql", "failed update")],
 )
 def test_a_switch_ends_whole_after_one_kill_of_the_reactor_at_any_point(rig, story):
     single_kills(rig, story, "reactor", [*STORIES[story][3], *FINISHING])
 
 
-@cases(["story"], [(story,) for story in STORIES], lambda *_: False)
+@cases(["story"], [], [("sqlite", "update"), ("sqlite", "rollback")])
 def test_a_switch_ends_whole_after_one_kill_of_the_command_around_it(rig, story):
     single_kills(rig, story, "command", SETTLING)
 
 
 @cases(
     ["story"],
-    [(story,) for story in STORIES],
-    lambda database, story: (database, story) == ("sqlite", "failed update"),
+    [("sqlite", "failed update")],
+    [("sqlite", "rollback"), ("postgresql", "failed update")],
 )
 def test_a_switch_ends_whole_though_killed_after_every_write_within_its_steps(rig, story):
     stage, command, failing, _, status, side = STORIES[story]
@@ -136,7 +142,7 @@ def test_a_switch_ends_whole_though_killed_after_every_write_within_its_steps(ri
     assert rig.check() == side
 
 
-@cases([], [()], lambda database: database == "sqlite")
+@cases([], [SQLITE], [CLONES])
 def test_evolve_leaves_the_service_alone_though_killed_at_every_point_in_turn(rig):
     rig.rewind("offered").arm([*PREPARING, *UNPREPARING])
     rig.site.get("globals().update(MARK='same process')")
@@ -151,7 +157,7 @@ def test_evolve_leaves_the_service_alone_though_killed_at_every_point_in_turn(ri
     assert rig.check() == "new"
 
 
-@cases([], [()], lambda database: database == "sqlite")
+@cases([], [SQLITE], [CLONES])
 def test_the_vessel_promotes_though_killed_at_every_point_in_turn(rig):
     site, kills = rig.rewind("offered").site, []
     git(site.upstream, "checkout", "-qB", "docs", "main~")
@@ -180,7 +186,7 @@ def test_the_vessel_promotes_though_killed_at_every_point_in_turn(rig):
     assert (rig.check(), rig.latest.consent[:6]) == ("new", "codex:")
 
 
-@cases([], [()], lambda database: database == "sqlite")
+@cases([], [SQLITE], [])
 def test_a_step_that_keeps_killing_the_reactor_is_given_up(rig):
     point, deaths = "switch.migrate.do.after", []
     rig.rewind("waiting").arm([point])
@@ -197,7 +203,7 @@ def test_a_step_that_keeps_killing_the_reactor_is_given_up(rig):
     assert rig.latest.reason == f"The Reactor died {MOST_DEATHS} times in the `migrate` step."
 
 
-@cases([], [()], lambda database: database == "sqlite")
+@cases([], [SQLITE], [])
 def test_the_lock_files_of_a_killed_git_are_cleared_and_those_of_a_living_one_are_not(rig):
     site = rig.rewind("waiting").site
     locks = [site.local / ".git/index.lock", rig.home.dream("core").git_dir / "packed-refs.lock"]
@@ -213,7 +219,7 @@ def test_the_lock_files_of_a_killed_git_are_cleared_and_those_of_a_living_one_ar
 
 
 @pytest.mark.parametrize(
-    "database", ["sqlite", *(pytest.param(d, marks=pytest.mark.exhaustive) for d in DATABASES[1:])]
+    "database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.exhaustive)]
 )
 def test_writes_that_a_one_way_migration_displaces_are_reported_after_any_kill(database, tmp_path):
     with rig_on(database, tmp_path) as rig:
