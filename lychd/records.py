@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from lychd_base import files
+
 State = Literal[
     "preparing", "awaiting-consent", "switching", "stuck",  # under way
     "promoted", "restored", "started", "rolled-back",  # the switch has ended
@@ -21,6 +23,8 @@ Data = Literal["careful", "displace", "keep"]  # what a rollback may do about it
 BY_HAND = "by hand"  # the method of a repair that the Magus made
 REMEMBERED = "remembered"  # of one that the Magus made or approved before
 BY_MODEL = "written by the model"  # how the method of a model's repair begins
+# These end the names of the suites that show an extension of the Vessel to survive.
+SURVIVAL, EARLIER_TESTS, CHECKS = ":survival", ":earlier-tests", ":checks"
 WHOLE = "(the whole run)"  # stands for a test command that does not report test by test
 
 
@@ -108,11 +112,16 @@ class Suite(Record):
     failed_before: list[str] = []  # fail in the running generation too
     failed_new: list[str] = []  # failed, and the running generation has no such test
     vanished: list[str] = []  # passed in the running generation, and no longer run
+    acceptable: list[str] = []  # losses of an extension that the Magus may choose to bear
     traces: dict[str, str] = {}
 
     @property
     def failures(self) -> list[str]:
         return [*self.broken, *self.failed_new, *self.failed_before]
+
+    @property
+    def is_the_entitys(self) -> bool:
+        return self.name.endswith((SURVIVAL, EARLIER_TESTS, CHECKS))
 
     @property
     def never_started(self) -> bool:
@@ -178,6 +187,7 @@ class Cycle(Record):
 
     # Consent
     classes: list[str] = []
+    concerns: list[str] = []  # the extensions' reasons for live consent
     needs_consent: list[str] = []
     consent: str = ""  # "magus", or "codex:" and a digest of the preauthorization
 
@@ -198,6 +208,25 @@ class Cycle(Record):
     reason: str = ""
     hint: str = ""
     trace: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Names this very candidate, so that consent cannot pass to another."""
+        tips = sorted((name, repo.tip) for name, repo in self.repositories.items())
+        return files.digest(self.id, self.began, self.inputs, self.generation, tips)[:16]
+
+    @property
+    def summary(self) -> str:
+        moves = [
+            f"{name} {repo.base_label or repo.base[:7]} -> {repo.target_label or repo.target[:7]}"
+            for name, repo in self.repositories.items()
+            if repo.moves
+        ]
+        return {
+            "start": f"first start of generation {self.generation}",
+            "rollback": f"back from generation {self.previous} to {self.generation}",
+            "update": ", ".join(moves) or "local changes",
+        }[self.kind]
 
     @property
     def aside(self) -> str:
