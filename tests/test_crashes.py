@@ -15,7 +15,6 @@ from lychd.reactor.switch import MOST_DEATHS
 from random_kills import kill_at_random
 from sites import ONE_WAY, commit, eventually, git
 
-pytestmark = pytest.mark.slow
 SQLITE, CLONES, DUMPS = ["sqlite"], ["postgresql"], ["postgresql-dump"]
 UPDATES, ROLLBACKS = ["update", "failed update"], ["rollback", "failed rollback"]
 LAST = FORWARD[-1]  # a failure here has every undo run
@@ -48,7 +47,7 @@ def rig(request, rigs):
 
 def cases(names, slow, exhaustive):
     marked = [pytest.param(*row, marks=pytest.mark.exhaustive) for row in exhaustive]
-    rows = [*(pytest.param(*row) for row in slow), *marked]
+    rows = [*(pytest.param(*row, marks=pytest.mark.slow) for row in slow), *marked]
     return pytest.mark.parametrize(["rig", *names], rows, indirect=["rig"])
 
 
@@ -219,7 +218,11 @@ def test_the_lock_files_of_a_killed_git_are_cleared_and_those_of_a_living_one_ar
 
 
 @pytest.mark.parametrize(
-    "database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.exhaustive)]
+    "database",
+    [
+        pytest.param("sqlite", marks=pytest.mark.slow),
+        pytest.param("postgresql", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_writes_that_a_one_way_migration_displaces_are_reported_after_any_kill(database, tmp_path):
     with rig_on(database, tmp_path) as rig:
@@ -240,6 +243,7 @@ def test_writes_that_a_one_way_migration_displaces_are_reported_after_any_kill(d
         assert ("late",) not in rig.site.sql("SELECT name FROM items")
 
 
+@pytest.mark.slow
 def test_a_first_start_moves_the_data_in_whole_though_killed_at_every_point_in_turn(tmp_path):
     with rig_on("sqlite", tmp_path) as rig:
         site, checkout = rig.site, tmp_path / "checkout"
@@ -262,5 +266,6 @@ def test_a_first_start_moves_the_data_in_whole_though_killed_at_every_point_in_t
         assert site.sql("SELECT name FROM items", checkout / "shop.db") == [("apple",)]
 
 
+@pytest.mark.slow
 def test_a_few_kills_at_random_instants(tmp_path):
     assert kill_at_random("sqlite", tmp_path, count=12, seed=0).total() >= 12

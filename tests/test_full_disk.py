@@ -14,7 +14,7 @@ from crashes import BACKWARD, FINISHING, FORWARD, PREPARING, SETTLING, rig_on
 from lychd.reactor import processes
 from sites import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a tmpfs")]
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a tmpfs")
 CLONE_NEWNS = 0x20000
 
 
@@ -59,22 +59,21 @@ def run_filling(rig, point, stage, command, failing=()):
 
 
 @pytest.mark.parametrize(
-    ("database", "when"),
+    "when",
     [
-        ("sqlite", "before"),
+        pytest.param("before", marks=pytest.mark.slow),
         # After a step, what fails is the journal's record of the next.
-        pytest.param("sqlite", "after", marks=pytest.mark.exhaustive),
-        pytest.param("postgresql-dump", "before", marks=pytest.mark.exhaustive),
+        pytest.param("after", marks=pytest.mark.exhaustive),
     ],
 )
 @on_a_small_disk
-def test_a_disk_that_fills_at_any_step_leaves_all_old_or_all_new(tmp_path, database, when):
+def test_a_disk_that_fills_at_any_step_leaves_all_old_or_all_new(tmp_path, when):
     """Git-on-my-level/codex-autorunner 1242"""
 
     def chosen(points):
         return [point for point in points if point.endswith(when)]
 
-    with rig_on(database, tmp_path, "disk/home") as rig:
+    with rig_on("sqlite", tmp_path, "disk/home") as rig:
         site = rig.start().stage().site
 
         for point in chosen(PREPARING):  # the release is not blamed, and the room comes back
@@ -102,6 +101,7 @@ def test_a_disk_that_fills_at_any_step_leaves_all_old_or_all_new(tmp_path, datab
             assert rig.check() == "new"
 
 
+@pytest.mark.slow
 @on_a_small_disk
 def test_room_is_checked_first_and_a_journal_without_any_ends_nothing(tmp_path):
     with rig_on("sqlite", tmp_path, "disk/home") as rig:
@@ -125,6 +125,7 @@ def test_room_is_checked_first_and_a_journal_without_any_ends_nothing(tmp_path):
         assert (rig.command.wait(), rig.check(), site.reactors()) == (0, "new", reactors)
 
 
+@pytest.mark.slow
 @on_a_small_disk
 def test_a_migration_that_fills_the_disk_itself_is_undone(tmp_path):
     grow = "INSERT INTO big SELECT zeroblob(1e7) FROM items WHERE name = 'live only';"

@@ -1,6 +1,7 @@
 """Where things stand in a switch that could neither go on nor go back, as observed now."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from lychd import stores
 from lychd.body import Body
@@ -23,9 +24,12 @@ def describe(home: Home, cycle: Cycle) -> Iterator[str]:
     copies = [(home.save_point(n), f"The Save Point of cycle {n}") for n in cycle.undoes]
     if cycle.kind != "rollback":
         copies.append((home.save_point(cycle.id), "The Save Point"))
-    for suffix in ("", "-*"):
-        for folder in sorted(home.snapshots.glob(home.displaced(cycle.id, suffix).folder.name)):
-            copies.append((Snapshot(folder), "The data from before going back"))
+    displaced = home.displaced(cycle.id).folder
+    taken = [displaced, *home.snapshots.glob(f"{displaced.name}-*")]
+    taken = sorted(filter(Path.exists, [*taken, home.state_save_point(cycle.id).folder]))
+    of_extensions = [folder for folder in taken if "-state" in folder.name]
+    what = "The data from before going back"
+    copies += [(Snapshot(folder), what) for folder in taken if folder not in of_extensions]
     try:
         body = Body.of(home)
         live: dict[str, Store] = {**body.stores, **stores.servers(body)}
@@ -36,6 +40,7 @@ def describe(home: Home, cycle: Cycle) -> Iterator[str]:
         yield f"The live data cannot be read: {error}"
     for snapshot, what in copies:
         yield f"{what} {_copy(home, snapshot)}"
+    yield from (f"A copy of the extensions' state is in {folder}." for folder in of_extensions)
     yield "Every copy is kept. Remove the cause, then run `lychd up`, which goes on from there."
     if cycle.step == "migrate" and cycle.previous:
         yield (
