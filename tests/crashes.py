@@ -98,6 +98,7 @@ class Rig:
         eventually(lambda: self.command.poll() is not None or has_it(), 600)
 
     def kill(self, victim):
+        """False if there was no such process."""
         doomed = []
         if victim in ("command and children", "everything"):
             with suppress(psutil.NoSuchProcess):
@@ -114,7 +115,7 @@ class Rig:
         for process in doomed:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        return bool(doomed) or "command" in victim
+        return bool(doomed) or "reactor" not in victim
 
     def close(self):
         if self.command and self.command.poll() is None:

@@ -28,24 +28,30 @@ class Killer:
     def run(self, command, chance):
         """The status, or None if something was killed."""
         rig, name = self.rig, command[0]
-        is_meant, share = self.random.random() < chance, self.random.random()
-        victim = self.random.choice(OF_A_CYCLE if name == "evolve" else OF_A_SWITCH)
+        before = self.kills.total()
         rig.launch(*command)
         rig.await_lock()
         began = time.monotonic()
-        if is_meant and name in self.seconds:
-            with suppress(subprocess.TimeoutExpired):
-                rig.command.wait(share * self.seconds[name])
-            if rig.command.poll() is None and rig.kill(victim):
-                at = rig.latest
-                place = "between cycles" if at.settled else f"{at.kind} {at.state} {at.step}"
-                self.kills[f"{place} undo" if at.undoing and not at.settled else place] += 1
-                print(f"{self.kills.total()}: {victim}, in {name}, at {place}", flush=True)
-                status = rig.command.wait(900)
-                return None if status in (0, 3, 5, -signal.SIGKILL) else status
+        while name in self.seconds and rig.command.poll() is None and self.random.random() < chance:
+            self.strike(name)
         status = rig.command.wait(900)
-        self.seconds[name] = (self.seconds.get(name, took := time.monotonic() - began) + took) / 2
+        if self.kills.total() > before:
+            has_ended = status in (0, 3, 5, -signal.SIGKILL)
+            return None if has_ended or "keeps failing" in rig.log.read_text() else status
+        if name != "up":
+            self.seconds[name] = time.monotonic() - began
         return status
+
+    def strike(self, name):
+        rig, share = self.rig, self.random.random()
+        victim = self.random.choice(OF_A_CYCLE if name == "evolve" else OF_A_SWITCH)
+        with suppress(subprocess.TimeoutExpired):
+            rig.command.wait(share * self.seconds[name])
+        if rig.command.poll() is None and rig.kill(victim):
+            at = rig.latest
+            place = f"{at.kind} {at.state} {'undo-' * at.undoing}{at.step}"
+            self.kills[place := "between cycles" if at.settled else place] += 1
+            print(f"{self.kills.total()}: {victim}, in {name}, at {place}", flush=True)
 
     def round(self, side):
         rig = self.rig
@@ -56,10 +62,10 @@ class Killer:
         if not (rig.site.local / "mine.py").exists():
             commit(rig.site.local, "My change", {"mine.py": ""})
         rig.arm(failing=FORWARD[-1:] * (self.random.random() < 0.3))
-        status = self.run(command, 0.5 if command[0] == "evolve" else 0.95)
-        self.seconds.setdefault("up", self.seconds.get("approve", 1))
+        status = self.run(command, 0.4 if command[0] == "evolve" else 0.9)
+        self.seconds["up"] = self.seconds.get("approve", 1) / 2
         while status is None:
-            status = self.run(["up"], 0 if rig.latest.settled else 0.8)
+            status = self.run(["up"], 0 if rig.latest.settled else 0.9)
         assert status in (0, 3, 5), rig.log.read_text()
         return rig.check()
 
