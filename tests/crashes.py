@@ -77,7 +77,8 @@ class Rig:
         deadline = time.monotonic() + 600
         while self.command.poll() is None and not until():
             for held in (self.faults / "held").iterdir():
-                at_point(held.name, psutil.Process(int(held.read_text())))
+                with suppress(psutil.NoSuchProcess):  # it died with another that was waiting
+                    at_point(held.name, psutil.Process(int(held.read_text())))
                 held.unlink()
                 deadline = time.monotonic() + 600
             assert time.monotonic() < deadline, self.log.read_text()
@@ -97,6 +98,7 @@ class Rig:
         eventually(lambda: self.command.poll() is not None or has_it(), 600)
 
     def kill(self, victim):
+        """False if there was no such process."""
         doomed = []
         if victim in ("command and children", "everything"):
             with suppress(psutil.NoSuchProcess):
@@ -113,7 +115,7 @@ class Rig:
         for process in doomed:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        return bool(doomed) or "command" in victim
+        return bool(doomed) or "reactor" not in victim
 
     def close(self):
         if self.command and self.command.poll() is None:
@@ -155,7 +157,10 @@ class Rig:
         assert git(site.local, "status", "--porcelain") == ""
         with closing(Journal(self.home.journal_file)) as journal:
             base = journal.fact("bases")["core"]
-        assert git(site.local, "log", "--format=%s", f"{base}..HEAD") == "My change"
+        mine = git(site.local, "log", "--format=%s", f"{base}..HEAD")
+        if not mine and side == "old":  # generation 1 lacks it, so a rollback sets it aside
+            mine = git(site.local, "log", "-1", "--format=%s", "--branches=set-aside")
+        assert mine == "My change"
         self._check_writes(latest)
         self._check_nothing_stale()
         return side
