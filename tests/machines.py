@@ -19,7 +19,7 @@ from lychd_snapshots.snapshot import Snapshot
 from promised import Model
 from sites import DIES_LIVE, Site, change, commit, git
 
-releases = st.sampled_from(["migrating", "plain", "one-way", "broken", "dying"])
+releases = st.sampled_from(["plain", "migrating", "one-way", "broken", "dying"])
 edits = st.sampled_from(["committed", "uncommitted", "untracked"])
 FAULTS = {"broken": ("/ 100", "/ 99"), "dying": DIES_LIVE}
 # Upstream edits the first line of this file, and each local edit a line of its own.
@@ -157,6 +157,12 @@ class Machine(RuleBasedStateMachine):
         self.update(kind, write=write)
         if len(self.lineage) > 1:
             self.run(("gc", 2), ("rollback", *back))
+
+    @rule(kind=st.none() | releases, edit=edits, retry=st.booleans())
+    def hesitate(self, kind, edit, retry):
+        self.run(("release", kind) if kind else ("edit", edit), ("evolve",))
+        if self.model.waiting:
+            self.run(("deny",), ("evolve", retry))
 
     def run(self, *steps):
         for name, *args in filter(None, steps):
