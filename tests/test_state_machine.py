@@ -28,7 +28,7 @@ def test_random_steps(tmp_path):
     """A seed's steps depend on Hypothesis's version, so it goes on until they did real work."""
     reached, campaign = Counter(), os.environ.get("MACHINE_SEEDS", "").split()
     wanted = {"promoted", "restored", "gc that removed something"}
-    for number in map(int, campaign) if campaign else range(10):
+    for number in map(int, campaign) if campaign else range(30):
         run_state_machine_as_test(
             seed(number)(lambda: Machine(tmp_path, reached)), settings=SETTINGS
         )
