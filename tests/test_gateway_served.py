@@ -77,6 +77,9 @@ def test_only_a_token_gets_through_and_with_no_extension_nothing_is_changed(gate
 
     for raw in (b"", b"[]", b'{"messages": ["a"]}', b"\xff", b"[" * 100_000):
         assert gateway.http.post("/chat/completions", content=raw).status_code == 400
+    with socket.create_connection(("127.0.0.1", gateway.port)) as halfway:
+        head = f"Host: a\r\nAuthorization: Bearer {gateway.token}\r\nContent-Length: 9"
+        halfway.sendall(f"POST /v1/chat/completions HTTP/1.1\r\n{head}\r\n\r\n{{".encode())
     assert gateway.http.post("/chat/completions", content=bytes(33 << 20)).status_code == 413
     gateway.resident.stop()
 
@@ -166,6 +169,7 @@ def test_entities_extensions_and_a_changing_codex(gateway, model):
     assert gateway.http.get("/witness/who", headers={"Authorization": ""}).status_code == 401
     assert gateway.post().status_code == 401
 
+    gateway.run("serve", "--check")  # by which the resident has seen that Codex too
     (gateway.root / "codex.toml").write_text("[entity")
     eventually(lambda: "is not valid TOML" in gateway.resident.log)
     for child in children(gateway):

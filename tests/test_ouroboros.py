@@ -18,7 +18,7 @@ CLOCK = "from lychd.records import now\n\n\ndef year():\n    return int(now()[:4
 CLOCK_TEST = "import clock\n\n\ndef test_year():\n    assert clock.year() > 2000\n"
 SERVES = '        log(f"serving {home.root}")\n'
 GREETS = (SERVES, SERVES + '        log("at your service")\n')
-BOOTS = "    with closing(Vessel(home).journal) as journal:"
+BOOTS = "    is_bodiless = "
 
 
 def at_boot(*lines):

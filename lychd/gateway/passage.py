@@ -39,7 +39,10 @@ class Passage:
             raise Refusal(f"LychD did not call the model. {why}".strip())
         holds_text = self._is_guarded and self._judge.holds_text()
         self._stream = streams.Stream(self._judge, holds_text=holds_text)
-        return self.endpoint.request(call.body, timeout)
+        try:
+            return self.endpoint.request(call.body, timeout)
+        except (TypeError, RecursionError, httpx2.InvalidURL) as error:
+            raise LychdError(f"The request to the model could not be made: {error}.") from None
 
     def receive(self, response: httpx2.Response) -> None:
         self._status, kind = response.status_code, response.headers.get("content-type", "")

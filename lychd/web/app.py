@@ -10,6 +10,7 @@ from anyio.to_thread import current_default_thread_limiter, run_sync
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Mount, Router
 from starlette.types import Receive, Scope, Send
 
@@ -23,6 +24,8 @@ from lychd_base.errors import LychdError
 
 LONGEST_REQUEST = 32 << 20  # bytes
 THREADS = 256  # each call that waits for consent takes up one
+# Only the last is logged as well.
+_HANDLED = (HTTPException, LychdError, ClientDisconnect, Exception)
 
 
 class Entities:
@@ -72,7 +75,7 @@ def build(current: Current, ready: Callable[[], None]) -> Starlette:
 
     return Starlette(
         routes=[Mount("/v1", entities)],
-        exception_handlers=dict.fromkeys([HTTPException, LychdError, Exception], errors.handle),
+        exception_handlers=dict.fromkeys(_HANDLED, errors.handle),
         lifespan=lifespan,
         max_body_size=LONGEST_REQUEST,
     )

@@ -17,7 +17,8 @@ def described(error: Exception, status: int) -> tuple[int, bytes]:
         status, text = error.status_code, error.detail
     elif isinstance(error, LychdError):
         text = f"{error.message} {error.hint}".strip()
-        status = {Refusal: 403, Unanswered: 502}.get(type(error), status)
+        status = 502 if isinstance(error, Unanswered) else status
+        status = 403 if isinstance(error, Refusal) else status
     else:
         status, text = 500, "LychD failed. The output of `lychd serve` has the cause."
     kinds = {401: "invalid_api_key", 403: "refused", 502: "model_failed"}

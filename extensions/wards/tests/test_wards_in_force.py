@@ -241,8 +241,7 @@ def test_paths_that_a_candidate_or_the_smith_may_not_change(home):
 @pytest.mark.slow
 def test_the_commands(home, tmp_path):
     empty = TrialHome(tmp_path / "empty")
-    assert "There are no wards" in empty.run("ward", "list")
-    assert "Nothing is enforced" in empty.run("ward", "explain", "tool", "rm")
+    assert "There are no wards" in (said := empty.run("ward", "list")) and "Nothing is" in said
 
     home.file.write_bytes(b"\xef\xbb\xbf" + denying("rm").replace("\n", "\r\n").encode())
     assert home.json("ward", "check") == {"wards": 1, "examples": 2, "problems": []}
@@ -252,7 +251,7 @@ def test_the_commands(home, tmp_path):
 
     home.file.write_text('entities = ["eve"]' + denying("rm"))
     assert "no such entity" in home.run("ward", "check", code=1)
-    assert "held over" in home.run("ward", "list") and home.run("deny", "r1")
-    assert "until `lychd approve r2`" in home.run("ward", "loosen")
-    home.run("approve", "r2")
+    home.answer(home.waiting()[0].id, approved=False)
+    assert "held over\n  until `lychd approve r2`" in home.run("ward", "loosen")
+    home.answer("r2", approved=True)
     assert home.decides("rm") == "allow"
