@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import httpx2
+import psutil
 
 from lychd.api.testing import ScriptedModel, TrialHome
 
@@ -43,6 +44,13 @@ def seconds(client, url, stream):
     return time.perf_counter() - began
 
 
+def cpu_seconds(serving):
+    """Of the child that has the port."""
+    children = psutil.Process(serving.pid).children()
+    gateway = next(child for child in children if child.net_connections())
+    return sum(gateway.cpu_times()[:2])
+
+
 def measure(root, model, enable, ward, calls):
     home = TrialHome(root, enable, model=model.settings)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -63,9 +71,13 @@ def measure(root, model, enable, ward, calls):
         try:
             next(line for line in serving.stderr if "serving" in line)
             for stream in (False, True):
-                pairs = [[seconds(client, url, stream) for url in urls] for _ in range(calls + 20)]
+                for _ in range(10):
+                    seconds(client, urls[1], stream)
+                before = cpu_seconds(serving)
+                pairs = [[seconds(client, url, stream) for url in urls] for _ in range(calls)]
+                cpu = 1000 * (cpu_seconds(serving) - before) / calls
                 assert (model.requests[-1]["messages"][0]["role"] == "system") == bool(enable)
-                yield stream, [1000 * (through - direct) for direct, through in pairs[20:]]
+                yield stream, [1000 * (through - direct) for direct, through in pairs], cpu
         finally:
             serving.terminate()
 
@@ -74,14 +86,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=300)
     calls = parser.parse_args().calls
-    print("| Extensions | Answer | Added, median | 90th percentile |\n| --- | --- | --- | --- |")
+    print("| Extensions | Answer | Added, median | 90th percentile | CPU time a call |")
+    print("| --- " * 5 + "|")
     with ScriptedModel(lambda body: "word " * 80) as model:
         for name, setup in SETUPS.items():
             with tempfile.TemporaryDirectory() as root:
-                for stream, added in measure(Path(root), model, *setup, calls):
+                for stream, added, cpu in measure(Path(root), model, *setup, calls):
                     median, high = statistics.median(added), statistics.quantiles(added, n=10)[-1]
                     kind = "streamed" if stream else "whole"
-                    print(f"| {name} | {kind} | {median:.1f} ms | {high:.1f} ms |", flush=True)
+                    figures = " | ".join(f"{one:.1f} ms" for one in (median, high, cpu))
+                    print(f"| {name} | {kind} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

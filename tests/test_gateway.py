@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import httpx2
@@ -11,6 +12,7 @@ from lychd.api import Call, LychdError, Refusal, Verdict, hook
 from lychd.api.testing import ScriptedModel, TrialHome
 from lychd.gateway import messages, passage
 from lychd.gateway.passage import Passage
+from lychd_wards import versions
 
 HI = [{"role": "user", "content": "Hi."}]
 KEY = "sk-key/of-the-model"
@@ -208,3 +210,8 @@ def test_a_call_with_no_answer_raises_and_is_heard_of(home, model, watcher, monk
     with pytest.raises(LychdError, match="over the limit"):
         watched.context("x").chat("default", HI)
     assert len(watcher.replies) == 3 and all(reply.error for reply in watcher.replies)
+
+
+def test_the_ward_in_the_manual_passes_its_examples():
+    manual = (Path(__file__).parents[1] / "docs/wards.md").read_text()
+    assert versions.read("it", manual.split("```")[1].removeprefix("toml")).mistake == ""

@@ -38,7 +38,7 @@ def _continued(calls: list[Message], piece: Message) -> Message:
 
 def text(value: Any) -> str:
     """All the words of a field, which may be a list of parts."""
-    return "".join(_words(value))
+    return value if isinstance(value, str) else "".join(_words(value))
 
 
 def _words(value: Any) -> Iterator[str]:

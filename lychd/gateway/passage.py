@@ -16,6 +16,7 @@ from lychd.entity.host import Host
 from lychd.entity.records import Call, Refusal, Reply
 from lychd.gateway import judging, messages, streams
 from lychd.gateway.endpoint import Endpoint, Unanswered
+from lychd_base.errors import LychdError
 
 LONGEST_ANSWER = 64 << 20  # bytes
 

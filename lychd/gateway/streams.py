@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -50,6 +51,7 @@ class Stream:
         self._said: dict[int, str] = defaultdict(str)
         self._endings: dict[int, str] = {}
         self._envelope: Chunk = {}
+        self._sent = 0.0
         self._last: list[Chunk] = []  # those that came after an ending, such as the usage
 
     @property
@@ -57,12 +59,17 @@ class Stream:
         return bool(self._endings) and self._endings.keys() == self._held.keys()
 
     def take(self, chunk: Chunk) -> bytes:
-        """What can be sent of it now. Even an empty piece tells the client that work goes on."""
+        """What can be sent of it now. An empty piece each second tells that work goes on."""
         self._envelope = {key: chunk[key] for key in _ENVELOPE if key in chunk} or self._envelope
         if not chunk.get("choices") and self._endings:
             self._last.append(chunk)
             return b""
-        return event_of(chunk | {"choices": [*map(self._take, chunk.get("choices") or [])]})
+        choices = [*map(self._take, chunk.get("choices") or [])]
+        is_empty = choices and not (chunk.get("usage") or any(one["delta"] for one in choices))
+        if is_empty and time.monotonic() < self._sent + 1:
+            return b""
+        self._sent = time.monotonic()
+        return event_of(chunk | {"choices": choices})
 
     def _take(self, choice: dict[str, Any]) -> dict[str, Any]:
         index, delta = int(choice.get("index") or 0), choice.get("delta") or {}

@@ -14,12 +14,13 @@ from lychd.api import (
     Event,
     Finding,
     LychdError,
+    Panel,
     Reply,
     Request,
     Verdict,
     hook,
 )
-from lychd_wards import cli, force, guarding, loosening, updates
+from lychd_wards import cli, force, guarding, loosening, page, updates
 
 
 @hook
@@ -66,6 +67,11 @@ def on_event(context: Context, event: Event) -> None:
         updates.ended(context, event)
     else:
         force.settle(context)
+
+
+@hook
+def panels(context: Context, entity: str) -> list[Panel]:
+    return page.panels(context, entity)
 
 
 @hook

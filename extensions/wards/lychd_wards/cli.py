@@ -29,9 +29,7 @@ def _show(*, insist: bool) -> None:
     is_enabled = context.name in context.enabled
     asked = loosening.review(context, insist=insist) if is_enabled else {}
     (standing, notes), rows, lines = _standing(context), [], []
-    for version in {one.key: one for one in standing.kept + standing.declared}.values():
-        state = "in force" if version.ward else "broken"
-        state = "held over" if version in standing.held_over else state
+    for version, state in standing.states():
         request, about = asked.get(version.key), version.ward and version.ward.description
         row = {"name": version.name, "version": version.key.rpartition("@")[2], "state": state}
         rows.append(row | {"description": about or "", "request": request and request.id})

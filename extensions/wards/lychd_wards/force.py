@@ -2,6 +2,7 @@
 that is as strict, or by consent. Both are kept in the journal, so no restore changes them."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -31,6 +32,12 @@ class Standing:
         """In force, though no file says so any more."""
         declared = {version.key for version in self.declared}
         return [version for version in self.kept if version.key not in declared]
+
+    def states(self) -> Iterator[tuple[Version, str]]:
+        held_over = self.held_over
+        for version in {one.key: one for one in self.kept + self.declared}.values():
+            state = "in force" if version.ward else "broken"
+            yield version, "held over" if version in held_over else state
 
     def due(self) -> tuple[list[Version], list[Version]]:
         """What comes into force, and what can leave with nobody's consent."""

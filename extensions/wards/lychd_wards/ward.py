@@ -135,12 +135,12 @@ class Ward(Table):
             found.append(Ruling(default, name, "otherwise", "none of its rules names this."))
         for number, budget in enumerate(self.budget, 1):
             if budget.applies(effect) and used(budget) >= budget.most:
-                reason = f"its {budget.most} {budget.counts} in {_period(budget.per)} are used."
+                reason = f"its {budget.most} {budget.counts} in {period(budget.per)} are used."
                 found.append(Ruling(budget.then, name, f"budget {number}", reason))
         return found
 
 
-def _period(seconds: float) -> str:
+def period(seconds: float) -> str:
     units = {"d": 86400, "h": 3600, "m": 60}
     unit = next((unit for unit, size in units.items() if not seconds % size), "s")
     return f"{seconds / units.get(unit, 1):g}{unit}"

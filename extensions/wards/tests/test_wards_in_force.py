@@ -138,6 +138,8 @@ def test_a_budget_is_shared_by_threads_outlasts_a_restore_and_passes(home, monke
     home.restore(saved)
     assert (home.decides("ls"), home.decides("ls", entity="bo")) == ("deny", "allow")
     later = time.time() + 3601
+    wards, budgets = lychd_wards.panels(home.wards, "ada")
+    assert wards.rows[0]["state"] == "in force" and budgets.rows[0]["used"] == "5 of 5 in 1h"
     monkeypatch.setattr(time, "time", lambda: later)
     assert home.decides("ls") == "allow"
 
