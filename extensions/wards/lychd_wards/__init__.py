@@ -65,8 +65,8 @@ def answered(context: Context, request: Request) -> None:
 def on_event(context: Context, event: Event) -> None:
     if event.name == "cycle-ended":
         updates.ended(context, event)
-    else:
-        force.settle(context)
+    is_cycles = event.name in ("cycle-ended", "before-update", "after-rebirth", "after-rollback")
+    force.settle(context, in_a_cycle=is_cycles)
 
 
 @hook

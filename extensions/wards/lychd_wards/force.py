@@ -16,12 +16,14 @@ from lychd_wards.versions import Version
 class Standing:
     declared: list[Version]
     kept: list[Version]
+    passing: frozenset[str] = frozenset()  # declared and obeyed, but not to be kept
 
     @property
     def in_force(self) -> list[Version]:
         """A broken file that never was right has no earlier version to stand in for it."""
         known = {version.name for version in self.kept}
-        return self.kept + [one for one in self.declared if one.name not in known]
+        unkept = (one for one in self.declared if one not in self.kept)
+        return self.kept + [one for one in unkept if one.ward or one.name not in known]
 
     @property
     def broken(self) -> list[Version]:
@@ -41,7 +43,8 @@ class Standing:
 
     def due(self) -> tuple[list[Version], list[Version]]:
         """What comes into force, and what can leave with nobody's consent."""
-        kept, sound = {version.key for version in self.kept}, versions.sound(self.declared)
+        kept = {version.key for version in self.kept}
+        sound = [one for one in versions.sound(self.declared) if one.key not in self.passing]
         outdone = [
             old
             for old in self.held_over
@@ -50,8 +53,12 @@ class Standing:
         return [version for version in sound if version.key not in kept], outdone
 
 
-def look(context: Context) -> Standing:
-    return Standing(versions.read_all(context.declared("wards")), kept(context))
+def look(context: Context, *, in_a_cycle: bool = False) -> Standing:
+    """A long call can outlast its generation. It must not bring back what the next one was
+    allowed to drop, so only a cycle, such as a rollback, keeps a shipped version again."""
+    query = "SELECT key FROM wards WHERE NOT in_force AND name LIKE '%/.lychd/%'"
+    passing = frozenset(() if in_a_cycle else (key for (key,) in context.reading().execute(query)))
+    return Standing(versions.read_all(context.declared("wards")), kept(context), passing)
 
 
 def kept(context: Context) -> list[Version]:
@@ -59,12 +66,12 @@ def kept(context: Context) -> list[Version]:
     return [versions.read(*row) for row in rows]
 
 
-def settle(context: Context) -> Standing:
+def settle(context: Context, *, in_a_cycle: bool = False) -> Standing:
     """Take up what is declared now."""
-    if not any((standing := look(context)).due()):
+    if not any((standing := look(context, in_a_cycle=in_a_cycle)).due()):
         return standing
     with context.writing():
-        new, outdone = (standing := look(context)).due()
+        new, outdone = (standing := look(context, in_a_cycle=in_a_cycle)).due()
         for version in new:
             context.keep("ward", {"key": version.key, "name": version.name, "text": version.text})
             context.log("in-force", version.key)

@@ -47,7 +47,9 @@ def holds_text(context: Context, call: Call) -> bool:
 
 def count_tokens(context: Context, call: Call, reply: Reply) -> None:
     effect = Effect("call", call.entity)
-    budgets = [one for one in _budgets(force.kept(context), effect) if one.counts == "tokens"]
+    budgets = [
+        one for one in _budgets(force.look(context).in_force, effect) if one.counts == "tokens"
+    ]
     if budgets and (tokens := _tokens(call, reply)):
         _count(context, budgets, effect, tokens)
 

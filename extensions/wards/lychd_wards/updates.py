@@ -20,7 +20,7 @@ class Answer(BaseModel, defer_build=True):
 
 
 def check(context: Context, candidate: Candidate) -> list[Finding]:
-    standing = force.settle(context)
+    standing = force.settle(context, in_a_cycle=True)
     findings = [
         *_paths(context, standing.in_force, candidate),
         *_examples(context, standing.declared, candidate),

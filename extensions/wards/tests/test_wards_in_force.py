@@ -216,8 +216,13 @@ def test_only_the_approval_of_that_very_candidate_loosens_and_no_rollback_does(h
         home.end(**ending)
         assert home.decides("mv") == ("deny" if ending else "allow")
 
+    home.shipped = strict  # as a call that began before the switch still sees it
+    assert home.decides("mv") == "deny"
+    home.shipped = lax
+    assert home.decides("mv") == "allow" and not home.waiting()
+
     home.shipped = strict
-    home.emit(Event("after-rebirth"))
+    home.emit(Event("after-rollback"))
     home.shipped = lax
     home.end()  # heard of twice
     assert home.decides("mv") == "deny" and len(home.waiting()) == 1
