@@ -14,12 +14,13 @@ from lychd.api import (
     Event,
     Finding,
     LychdError,
+    Panel,
     Reply,
     Request,
     Verdict,
     hook,
 )
-from lychd_wards import cli, force, guarding, loosening, updates
+from lychd_wards import cli, force, guarding, loosening, page, updates
 
 
 @hook
@@ -64,8 +65,13 @@ def answered(context: Context, request: Request) -> None:
 def on_event(context: Context, event: Event) -> None:
     if event.name == "cycle-ended":
         updates.ended(context, event)
-    else:
-        force.settle(context)
+    is_cycles = event.name in ("cycle-ended", "before-update", "after-rebirth", "after-rollback")
+    force.settle(context, in_a_cycle=is_cycles)
+
+
+@hook
+def panels(context: Context, entity: str) -> list[Panel]:
+    return page.panels(context, entity)
 
 
 @hook
