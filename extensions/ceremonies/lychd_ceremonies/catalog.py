@@ -121,11 +121,7 @@ def load(context: Context, declared: Callable[[str], dict[str, str]] | None = No
 
 
 def _files(context: Context, found: Catalog) -> dict[str, str]:
-    try:
-        return context.declared(KIND)
-    except LychdError as error:
-        found.note(KIND, error.message, grave=True)
-        return {}
+    return context.declared(KIND, lambda name, error: found.note(name, error.message, grave=True))
 
 
 def _name(source: str) -> str:

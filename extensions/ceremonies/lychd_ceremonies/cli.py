@@ -27,14 +27,14 @@ def list_ceremonies(json: Json = False) -> None:
     for one in found.ceremonies.values():
         is_timed = one.active and one.ceremony.schedule
         moment = next(schedules.times(one, time.time()), None) if is_timed else None
-        upcoming = moment and schedules.as_key(moment)
+        upcoming = schedules.as_key(moment) if moment else None
         rows.append(
             {"name": one.name, "source": one.source, "description": one.ceremony.description}
             | {"active": one.active, "blocking": one.blocking, "next": upcoming}
             | {"triggers": one.triggers, "entities": one.entities(context)}
         )
         said = [*one.triggers] if one.active else ["only on request"]
-        said += filter(None, [upcoming and f"next {upcoming}", one.blocking and "blocks"])
+        said += [f"next {upcoming}"] * bool(upcoming) + ["blocks"] * one.blocking
         lines.append(f"{one.name}: {', '.join(said)} [{one.source}] {one.ceremony.description}")
     lines += [f"Error: {problem}" for problem in found.problems.values()]
     if not (enabled := "ceremonies" in context.enabled):

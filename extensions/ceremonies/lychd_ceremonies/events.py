@@ -33,14 +33,16 @@ def on_event(context: Context, event: Event) -> None:
         if event.entity in (None, entity)
     ]
     objections = [_objection(context, *one, event.data) for one in due if one[1].blocking]
-    if objection := " ".join(filter(None, objections)):
-        hint = "Answer its request or remove the cause, then `lychd approve` again."
-        raise Refusal(objection, hint if event.name == BEFORE else "See `lychd ceremony log`.")
+    objection = " ".join(filter(None, objections))
+    try:
+        _give_up(context, event)
+    finally:  # no other fault may take the place of a refusal
+        if objection:
+            hint = "Answer its request or remove the cause, then `lychd approve` again."
+            raise Refusal(objection, hint if event.name == BEFORE else "See `lychd ceremony log`.")
     for declared, run in due:
         if not run.blocking:
             _occur(context, declared, run, event.data)
-    if event.name == "cycle-ended":
-        _give_up(context, event.data.get("cycle"))
     found.name_problems()
 
 
@@ -59,10 +61,11 @@ def _objection(context: Context, declared: Declared, run: runs.Run, data: Mappin
     return "" if run.state in ("done", "skipped") else engine.describe(run)
 
 
-def _give_up(context: Context, cycle: object) -> None:
-    """Nobody should be asked about an update that is over."""
-    for run in runs.unfinished(context.reading()):
-        if run.blocking and run.cycle == cycle:
+def _give_up(context: Context, event: Event) -> None:
+    """Nobody should be asked about an update that is over, or that a newer one has replaced."""
+    for run in runs.unfinished(context.reading()) if event.name in (BEFORE, "cycle-ended") else []:
+        is_same = run.cycle == event.data.get("cycle")
+        if run.blocking and is_same == (event.name == "cycle-ended"):
             with engine.locked(context, run.entity, run.ceremony, wait=True):
                 if (now := runs.find(context.reading(), run.id)) and now.is_open:
                     engine.fail(context, now, "Its cycle ended first.")

@@ -126,7 +126,7 @@ def _write(task: Task) -> Any:
 def _confirm(task: Task) -> Any:
     question = f"{task.run.ceremony}, for {task.run.entity}: {task.fill(task.step.confirm)}"
     detail = task.fill(task.step.detail)
-    request = task.context.ask(task.key, task.run.entity, question, detail)
+    request = task.context.ask(task.key, task.run.entity, question, detail, task.thread)
     if request.state == "waiting":
         return Waiting(request.id)
     if request.state == "denied":

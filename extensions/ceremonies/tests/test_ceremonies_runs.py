@@ -116,16 +116,18 @@ def test_an_update_waits_for_the_magus_and_the_handoff_for_the_update(make, mode
 
 def test_a_request_ends_with_its_cycle_or_its_time(make, monkeypatch):
     home = make(gate=GATE)
-    for key in "12":
+    for key in "123":
         with pytest.raises(Refusal):
             home.emit(Event("before-update", key, data={"cycle": key}))
-    home.emit(Event("cycle-ended", "1", data={"cycle": "1"}))
+        if key == "1":
+            home.emit(Event("cycle-ended", key, data={"cycle": key}))
+            assert states(home) == ["failed"]
     home.tick()
-    assert states(home) == ["failed", "waiting"]
+    assert states(home) == ["failed", "failed", "waiting"]
     later = time.time() + 8 * 86400
     monkeypatch.setattr(engine.time, "time", lambda: later)
     home.tick()
-    assert "nobody answered" in record(home)[1]["reason"]
+    assert "nobody answered" in record(home)[2]["reason"]
     assert not home.context("ceremonies").waiting()
 
 
@@ -172,6 +174,9 @@ def test_a_broken_file_is_named_and_silences_no_other(make):
     home.emit(Event("waking", "1"))
     home.emit(BEFORE)
     assert states(home) == ["done"] and "ceremonies/broken.toml" in home.host.faults["ceremonies"]
+    (home.root / "ceremonies" / "wide.toml").write_bytes(DIARY.encode("utf-16"))
+    home.emit(Event("waking", "2"))
+    assert states(home) == ["done"] * 2 and "wide.toml" in home.host.faults["ceremonies"]
     with pytest.raises(Refusal, match=r"gate\.toml"):
         make(gate=GATE + "]").emit(BEFORE)
 

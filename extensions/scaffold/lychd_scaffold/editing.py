@@ -46,7 +46,10 @@ def unseal(context: Context, entity: str, name: str, reason: str) -> Change:
 
 def remove(context: Context, entity: str, name: str, reason: str) -> Change:
     return _revise(
-        context, entity, name, lambda db, old: old.then(MAGUS, reason, text="", threads=(), removed=True)
+        context,
+        entity,
+        name,
+        lambda db, old: old.then(MAGUS, reason, text="", threads=(), removed=True),
     )
 
 

@@ -54,7 +54,9 @@ def import_files(
                         f"See `lychd scaffold log {part.name}`; --overwrite takes the file's text.",
                     )
                 fresh = {"kind": part.kind, "protection": protection} if old.removed else {}
-                new = old.then(IMPORT, reason, text=part.text, position=position, threads=(), **fresh)
+                new = old.then(
+                    IMPORT, reason, text=part.text, position=position, threads=(), **fresh
+                )
                 changes.append((old, new))
                 (result.added if old.removed else result.changed).append(part.name)
             there = {block.name for block in store.blocks(db, entity)}

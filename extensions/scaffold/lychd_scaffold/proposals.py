@@ -26,15 +26,15 @@ def propose(context: Context, new: Block, thread: str) -> Row:
     """Within `writing`. With no key, an edit that waits already is not proposed again."""
     db = context.reading()
     query = "SELECT * FROM scaffold_proposals WHERE entity = ? AND name = ? AND state = 'waiting'"
-    row: Row | None
-    for row in db.execute(query, (new.entity, new.name)).fetchall():
-        if row and not new.key and _block(row).text == new.text:
+    waiting: list[Row] = db.execute(query, (new.entity, new.name)).fetchall()
+    for row in waiting:
+        if not new.key and _block(row).text == new.text:
             return row
     new = replace(new, key=new.key or uuid.uuid4().hex)
     context.keep("proposal", {"block": asdict(new), "thread": thread})
-    row = find(db, new.entity, new.key)
-    assert row
-    return row
+    kept = find(db, new.entity, new.key)
+    assert kept
+    return kept
 
 
 def request_for(context: Context, proposal: Row) -> Request:
@@ -43,8 +43,9 @@ def request_for(context: Context, proposal: Row) -> Request:
         raise Refusal(_ENDINGS[proposal["state"]].format(proposal["name"]))
     new = _block(proposal)
     old = store.newest(context.reading(), new.entity, new.name)
-    question = f"Let {new.entity} change its block {new.name}? By {new.author}: {new.reason}"
-    return context.ask(new.key, new.entity, question, diff(old, new))
+    question = f"Let {new.entity} change its block {new.name}? (From: {new.author}.)"
+    detail = f"Reason: {new.reason}\n{diff(old, new)}"
+    return context.ask(new.key, new.entity, question, detail, proposal["thread"])
 
 
 def answered(context: Context, request: Request) -> None:
@@ -75,10 +76,11 @@ def withdraw_stale(context: Context, db: Connection | None = None) -> None:
 def apply(db: Connection, entry: Entry) -> None:
     if entry.kind == "proposal":
         block = entry.data["block"]
+        rest = {"all": json.dumps(block), "state": "waiting", "entry": entry.id}
         db.execute(
             "INSERT INTO scaffold_proposals VALUES (:entity, :key, :name, :all, :thread, "
-            "'waiting', :entry)",
-            block | {"all": json.dumps(block), "thread": entry.data["thread"], "entry": entry.id},
+            ":state, :entry)",
+            {**block, **rest, **entry.data},
         )
     elif entry.kind == "denial":
         db.execute(

@@ -15,7 +15,8 @@ _NEWEST = "scaffold_blocks CROSS JOIN scaffold_revisions USING (entity, name, re
 
 def block_of(values: Mapping[str, Any]) -> Block:
     known = {field: values[field] for field in _FIELDS}
-    return Block(**known | {"removed": bool(known["removed"]), "threads": (*known["threads"],)})
+    known.update(removed=bool(known["removed"]), threads=tuple(known["threads"]))
+    return Block(**known)
 
 
 def _select(db: Connection, source: str, *values: object) -> list[Block]:

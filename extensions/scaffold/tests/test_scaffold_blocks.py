@@ -162,6 +162,7 @@ def test_the_wards_judge_each_edit(tmp_path, monkeypatch):
 
 
 def test_what_came_from_a_forgotten_thread_stays_forgotten(home, context):
+    early = home.save().rename(home.root / "early.db")
     write(context, "notes", "Eggs.", append=True, thread="shop")
     write(context, "notes", "Hunter2.", append=True, thread="private", reason="Hunter2")
     write(context, "other", "Kept.", thread="shop")
@@ -169,10 +170,12 @@ def test_what_came_from_a_forgotten_thread_stays_forgotten(home, context):
     write(context, "commitments", "Hunter2!", thread="private")
     saved = home.save()
     context.forget(ME, "private")
-    for _ in range(2):
+    kept = home.host.journal.sql("SELECT data FROM entries").fetchall()
+    assert "Eggs" in str(kept) and "Hunter2" not in str(kept)
+    for copy in (saved, early, saved):
         assert [*texts(context).values()][2:] == ["Milk.\n\nEggs.", "Kept.", ""]
         assert "Hunter2" not in "".join(context.reading().iterdump()) and not context.waiting()
-        home.restore(saved)
+        home.restore(copy)
     context.forget(ME)
     assert [*texts(context).values()] == ["I am Wren.", "I keep my word.", "Milk.", "", ""]
 
