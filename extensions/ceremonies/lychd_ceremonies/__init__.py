@@ -6,8 +6,8 @@ from functools import partial
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
-from lychd.api import Candidate, Context, Entry, Event, Finding, Request, hook
-from lychd_ceremonies import catalog, engine, events, runs, schedules
+from lychd.api import Candidate, Context, Entry, Event, Finding, Panel, Request, hook
+from lychd_ceremonies import catalog, engine, events, page, runs, schedules
 
 if TYPE_CHECKING:
     from typer import Typer
@@ -65,3 +65,8 @@ def inventory(context: Context) -> Mapping[str, str]:
 @hook
 def check_candidate(context: Context, candidate: Candidate) -> Iterable[Finding]:
     return catalog.compare(catalog.load(context), catalog.load(context, candidate.declared))
+
+
+@hook
+def panels(context: Context, entity: str) -> Iterable[Panel]:
+    return page.panels(context, entity)

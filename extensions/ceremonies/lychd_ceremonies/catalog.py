@@ -65,10 +65,10 @@ class Catalog:
         self.problems[source] = problem
         self.grave += [problem] if grave else []
 
-    def name_problems(self) -> None:
-        """Last in a hook: the host tells the Magus, once."""
-        if self.problems:
-            raise LychdError(" ".join(self.problems.values()))
+    def name_problems(self, *more: str) -> None:
+        """Last in a hook: the host tells the Magus, once, and stops nothing."""
+        if problems := [*more, *self.problems.values()]:
+            raise LychdError(" ".join(problems))
 
     def inventory(self) -> Iterator[str]:
         for one in self.active:

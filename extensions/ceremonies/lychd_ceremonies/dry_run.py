@@ -5,14 +5,16 @@ from typing import Any
 
 from lychd_ceremonies import engine
 from lychd_ceremonies.catalog import Declared
-from lychd_ceremonies.values import fill, fill_all, holds
+from lychd_ceremonies.values import OF_A_CYCLE, fill, fill_all, holds
 
 
 def plan(declared: Declared, entity: str, data: Mapping[str, Any]) -> dict[str, Any]:
     ceremony = declared.ceremony
     values = engine.first_values(declared, engine.new_run(declared, entity, "request", ""), data)
     runs = holds(ceremony.when, ceremony.unless, values)
-    unknown: set[str] = set()
+    unknown = {*OF_A_CYCLE} - {*data} if ceremony.on else set()
+    values |= {name: f"[the {name}]" for name in unknown}
+    runs = runs or bool(unknown & {*ceremony.when, *ceremony.unless})
     steps = []
     for index, step in enumerate(ceremony.steps):
         name = ceremony.name_of(index)

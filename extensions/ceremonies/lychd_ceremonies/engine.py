@@ -138,7 +138,7 @@ def fail(context: Context, run: Run, reason: str) -> Run:
     runs.save(context, run, failed)
     runs.withdraw(context, run.request)
     context.log("failed", describe(failed))
-    if not run.blocking and run.event != "request":  # those are told to whoever waits for them
+    if run.event == "schedule":  # any other is told to whoever set it off
         progress(f"Warning: {describe(failed)}")
     return failed
 

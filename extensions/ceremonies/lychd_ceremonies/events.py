@@ -40,10 +40,8 @@ def on_event(context: Context, event: Event) -> None:
         if objection:
             hint = "Answer its request or remove the cause, then `lychd approve` again."
             raise Refusal(objection, hint if event.name == BEFORE else "See `lychd ceremony log`.")
-    for declared, run in due:
-        if not run.blocking:
-            _occur(context, declared, run, event.data)
-    found.name_problems()
+    warnings = [_objection(context, *one, event.data) for one in due if not one[1].blocking]
+    found.name_problems(*filter(None, warnings))
 
 
 def _occur(
@@ -56,7 +54,7 @@ def _occur(
 def _objection(context: Context, declared: Declared, run: runs.Run, data: Mapping[str, Any]) -> str:
     try:
         run = _occur(context, declared, run, data)
-    except Exception as error:  # anything but a refusal would let the update through
+    except Exception as error:  # it must neither let an update through, nor stop the others
         return f"The ceremony {run.ceremony} of {run.entity} could not run. {engine.said(error)}"
     return "" if run.state in ("done", "skipped") else engine.describe(run)
 

@@ -89,10 +89,10 @@ def test_by_default_each_entity_writes_a_handoff_and_reads_it_afterwards(make, m
     assert "Answer 1." in asked[2] and "Answer 2." in asked[3] and "Answer 1." not in asked[3]
 
 
-def test_a_failure_warns_or_blocks_as_the_codex_says(make, model, capsys):
+def test_a_failure_warns_or_blocks_as_the_codex_says(make, model):
     model.script = lambda body: ""
-    make({}).emit(BEFORE)
-    assert "Warning: The ceremony handoff of default failed" in capsys.readouterr().err
+    (home := make({})).emit(BEFORE)
+    assert "The ceremony handoff of default failed" in home.host.faults["ceremonies"]
     home, event = make({"blocking": ["handoff"]}), Event("before-update", "8", data=CYCLE)
     with pytest.raises(Refusal, match=r"Step note \(ask\): The entity gave no answer"):
         home.emit(event)
@@ -296,6 +296,15 @@ def test_a_kill_between_a_write_and_its_record_writes_nothing_twice(make, monkey
         home.emit(Event("waking", "1"))
     home.tick()
     assert block(home, "diary") == "Answer 1.\n\nAnswer 1. Answer 2."
+
+
+def test_the_panels_show_one_entity(make):
+    home = make(entities=["wren", "robin"], diary=f'entities = "wren"{DIARY}')
+    home.emit(Event("waking", "1"))
+    context = home.context("ceremonies")
+    declared, recent = lychd_ceremonies.panels(context, "wren")
+    assert (declared.rows[0]["when"], recent.rows[0]["state"]) == ("on waking", "done")
+    assert [one.rows for one in lychd_ceremonies.panels(context, "robin")] == [[], []]
 
 
 def test_the_inventory_names_each_trigger(make):

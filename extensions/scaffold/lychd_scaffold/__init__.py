@@ -1,12 +1,12 @@
 """The scaffold: an entity's identity, as ordered blocks of Markdown."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
-from lychd.api import Call, Context, Entry, Request, hook
-from lychd_scaffold import forgetting, prompt, proposals, store, writing
+from lychd.api import Call, Context, Entry, Panel, Request, hook
+from lychd_scaffold import forgetting, page, prompt, proposals, store, writing
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
@@ -60,3 +60,8 @@ def before_call(context: Context, call: Call) -> None:
 @hook
 def inventory(context: Context) -> Mapping[str, str]:
     return prompt.inventory(context, partial(before_call, context))
+
+
+@hook
+def panels(context: Context, entity: str) -> Iterable[Panel]:
+    return page.panels(context, entity)

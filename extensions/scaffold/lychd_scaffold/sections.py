@@ -27,7 +27,7 @@ def slug(text: str) -> str:
 
 def sections(text: str, prefix: str) -> list[Section]:
     """What comes before the first main heading is called PREFIX, and the rest PREFIX-HEADING."""
-    text = tidy(text)
+    text = tidy(text.replace("\xa0", " "))  # after `##`, that would hide a heading
     if front := _FRONT_MATTER.match(text):
         text = text[front.end() :].lstrip("\n")
     tokens = MarkdownIt().disable("inline").parse(text)

@@ -55,6 +55,11 @@ def history(db: Connection, entity: str, name: str | None = None) -> list[Block]
     return _select(db, f"scaffold_revisions WHERE {condition}", entity, name and checked_name(name))
 
 
+def recent(db: Connection, entity: str, count: int) -> list[Block]:
+    source = "scaffold_revisions WHERE +entity = ? ORDER BY rowid DESC LIMIT ?"  # `+`: no sorting
+    return _select(db, source, entity, count)
+
+
 def by_key(db: Connection, entity: str, key: str) -> Block | None:
     found = _select(db, "scaffold_revisions WHERE entity = ? AND key = ?", entity, key)
     return found[0] if found else None

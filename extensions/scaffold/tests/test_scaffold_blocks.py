@@ -6,6 +6,7 @@ from types import ModuleType
 
 import pytest
 
+import lychd_scaffold
 from lychd.api import LychdError, Refusal, Verdict, hook
 from lychd.api.testing import TrialHome
 from lychd_scaffold import editing, importing, proposals, store
@@ -214,3 +215,6 @@ def test_entities_have_their_own_blocks(context):
     assert texts(context)["identity"] == "I am Wren."
     (block,) = store.blocks(context.reading(), "other")
     assert (block.kind, block.protection) == ("notes", "free")
+    blocks, recent = (panel.rows for panel in lychd_scaffold.panels(context, ME))
+    assert [row["protection"] for row in blocks] == ["sealed", "consent", "free"]
+    assert [row["name"] for row in recent] == ["notes", "commitments", "identity"]

@@ -46,12 +46,13 @@ def test_a_file_is_split_at_its_main_headings():
     [
         "\ufeff" + SOUL.replace("\n", "\r\n"),
         "\n\n" + SOUL.replace("\n", " \t\n") + "\n\n",
+        SOUL.replace(" ", "\xa0"),
         SOUL.replace("é", "e\u0301"),
         '---\ntitle: "Soul"\nread_when:\n  - Starting\n---\n' + SOUL,
         '+++\ntitle = "Soul"\n+++\n\n' + SOUL,
         SOUL.replace("\n## Voice", "\n---\n\n## Voice"),
     ],
-    ids=["windows", "spaces", "decomposed", "yaml", "toml", "rules"],
+    ids=["windows", "spaces", "no-break", "decomposed", "yaml", "toml", "rules"],
 )
 def test_however_it_was_saved(saved):
     assert sections(saved, "soul") == sections(SOUL, "soul")
