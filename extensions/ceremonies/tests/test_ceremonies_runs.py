@@ -329,13 +329,16 @@ def test_once_across_a_real_kill_and_several_processes(make, model):
     model.script = script
     argv = home.argv("ceremony", "run", "diary", "--key", "k")
     with subprocess.Popen(argv) as first:
-        while not reached.wait(0.05):
-            assert first.poll() is None
-        others = [subprocess.Popen(argv) for _ in range(2)]
-        home.tick()  # leaves a run alone while its process lives
-        assert len(model.requests) == 2
-        first.kill()
-    killed.set()
+        try:
+            while not reached.wait(0.05):
+                assert first.poll() is None
+            others = [subprocess.Popen(argv) for _ in range(2)]
+            home.tick()  # leaves a run alone while its process lives
+            assert len(model.requests) == 2
+        finally:
+            first.kill()
+            first.wait()
+            killed.set()
     assert [other.wait() for other in others] == [0, 0]
     assert block(home, "diary") == "Answer 1.\n\nAnswer 1. Answer 3."
     assert (states(home), len(model.requests)) == (["done"], 3)
