@@ -65,10 +65,10 @@ class Catalog:
         self.problems[source] = problem
         self.grave += [problem] if grave else []
 
-    def name_problems(self) -> None:
-        """Last in a hook: the host tells the Magus, once."""
-        if self.problems:
-            raise LychdError(" ".join(self.problems.values()))
+    def name_problems(self, *more: str) -> None:
+        """Last in a hook: the host tells the Magus, once, and stops nothing."""
+        if problems := [*more, *self.problems.values()]:
+            raise LychdError(" ".join(problems))
 
     def inventory(self) -> Iterator[str]:
         for one in self.active:
@@ -121,11 +121,7 @@ def load(context: Context, declared: Callable[[str], dict[str, str]] | None = No
 
 
 def _files(context: Context, found: Catalog) -> dict[str, str]:
-    try:
-        return context.declared(KIND)
-    except LychdError as error:
-        found.note(KIND, error.message, grave=True)
-        return {}
+    return context.declared(KIND, lambda name, error: found.note(name, error.message, grave=True))
 
 
 def _name(source: str) -> str:
