@@ -34,7 +34,9 @@ def watch(
             return f"{processes} processes and threads"
         stored = sum(_used(root + folder) for folder in folders)
         # The quick figure counts a page once for each process that a fork has shared it with.
-        if _total([*found.values()], stored) > memory and _exactly(found, stored) > memory:
+        # The exact one is taken twice, since a process that ends meanwhile passes its share on.
+        is_suspect = _total([*found.values()], stored) > memory
+        if is_suspect and all(_exactly(found, stored) > memory for _ in range(2)):
             return f"{memory >> 20} MiB of memory (`memory` under [tomb])"
         pause = max(INTERVAL, 2 * (time.thread_time() - began))
     return None
