@@ -149,7 +149,10 @@ def require_clean(update: Update, name: str) -> None:
     if conflict := next((change for change in repo.changes if change.conflicts), None):
         raise Unfit(
             f"The local change {conflict.subject!r} in {name} conflicts with upstream's "
-            f"{repo.target_label}, in {', '.join(conflict.conflicts)}."
+            f"{repo.target_label}, in {', '.join(conflict.conflicts)}.",
+            "For a submodule, merge the two commits in a clone of it: see docs/checkouts.md."
+            if contents.of(dream, repo.target).submodules.keys() & {*conflict.conflicts}
+            else "",
         )
     if repo.tip == repo.running:
         return

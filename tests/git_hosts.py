@@ -1,4 +1,4 @@
-"""A git host on loopback: git's own HTTP back end, and the download half of the Git LFS protocol."""
+"""A git host on loopback: git's own HTTP back end, and Git LFS downloads."""
 
 import base64
 import json

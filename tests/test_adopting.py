@@ -147,6 +147,7 @@ def test_a_checkout_after_years_of_updating_by_hand(site, checkout):
     git(checkout, "revert", "--no-edit", "HEAD")
     change(checkout, {"README.md": SECRET})
     git(checkout, "stash")
+    (checkout / "plugins").mkdir()
     repository(checkout / "plugins/tax", {"tax.py": "1"})
     change(checkout, {".git/index.lock": "", ".git/info/exclude": "mine.cfg", "mine.cfg": SECRET})
     subprocess.run(["chmod", "-R", "+x", checkout], check=True)

@@ -378,30 +378,34 @@ def test_a_folder_of_something_else_is_refused(releases):
         releases.adopt(url=str(releases.upstream))
 
 
-def test_a_tarball_that_was_unpacked_over_the_checkout(releases):
+@pytest.mark.parametrize("last", ["Uncommitted edits", "Update to 1.1"])
+def test_a_tarball_that_was_unpacked_over_the_checkout(releases, last):
     scene, folder = releases, releases.clone()
     git(folder, "reset", "--hard", "v1.0")
     save(folder, "Mine", {"mine.py": "1"}, b="overwritten")
     scene.unpack("v1.1")
     edit(folder, a="again")
+    if last != "Uncommitted edits":
+        commit(folder, last)
 
     assert scene.adopt() == read(folder) | {"tests/test_app.py": "1.1"}
     scene.release("v2.0", {"lib/util.py": "2", "tests/test_app.py": "2"}, e=4)
 
-    assert "v1.1 was unpacked over it" in scene.notes
+    assert "all of upstream's v1.1 already" in scene.notes
     built = scene.update()
     assert (built["app.py"], built["lib/util.py"]) == (app(a="again", e=4), "2")
-    assert scene.subjects == ["Mine", "Uncommitted edits"]
+    assert scene.subjects == ["Mine", last]
 
 
-def test_files_copied_by_hand_from_a_release_do_not_pass_for_all_of_it(scene):
+@pytest.mark.parametrize("mine", [0, "edited"])
+def test_files_copied_by_hand_from_a_release_do_not_pass_for_all_of_it(scene, mine):
     folder, copied = scene.clone(), {"a.py": "1", "b.py": "2", "c.py": "3"}
-    scene.release("v1.0", copied | {"lib/util.py": "fixed"})
-    change(folder, copied)
+    scene.release("v1.0", copied, e="fixed")
+    change(folder, copied | {"app.py": app(a=mine)})
 
     scene.adopt()
 
-    assert scene.update()["lib/util.py"] == "fixed"
+    assert scene.update()["app.py"] == app(a=mine, e="fixed")
 
 
 def test_too_many_commits_of_ones_own_are_refused(scene, monkeypatch):

@@ -150,6 +150,21 @@ def test_an_edit_in_a_submodule_is_refused_and_a_commit_there_is_kept(scene, lib
         scene.freeze()
     git(scene.local.folder, "commit", "-m", "Merge the library", "vendor")
     assert scene.update()["vendor/app.py"] == app(a="mine", e=2)
+    assert scene.subjects == ["Uncommitted edits", "Merge the library"]
+
+
+@slow
+def test_git_in_local_sees_no_edit_when_a_submodule_comes_or_becomes_a_file(scene, lib):
+    scene.init()
+    git(scene.upstream, "rm", "vendor")
+    git(scene.upstream, *LOCAL_FILES, "submodule", "add", "../lib", "third/party")
+    commit(scene.upstream, "Move the library", {"vendor": "moved"})
+    assert git(scene.local.folder, "status", "--short") == ""
+
+    built = scene.update()
+
+    assert (built["vendor"], built["third/party/app.py"]) == ("moved", app())
+    assert git(scene.local.folder, "status", "--short") == ""
 
 
 @slow

@@ -39,8 +39,13 @@ class Adoption:
         if self.url:
             self._find_base(self.url)
         files = self._read_edits()
-        if self.url and files and head != NOTHING and self._move_to_unpacked_release(files):
+        if self.url and head != NOTHING and self._move_to_unpacked_release(files):
             files = self._read_edits()
+        if not self.dream.contains(self.tip, head):
+            self.notes.append(
+                "Your commits were put in one line on top of upstream's. The history as it was is "
+                f"on the branch {ORIGINAL} of Local."
+            )
         self.notes += self._what_stays(files)
         if files:
             self.tip = Rewriter(self.dream, "LychD").add(self.tip, files, message)
@@ -73,7 +78,7 @@ class Adoption:
         if not shared or dream.git("rev-list", "--merges", head, "--not", base, *theirs).out:
             lacking = self._absent - contents.entries(dream, head).keys()
             restored = {p: e for p, e in contents.entries(dream, base).items() if p in lacking}
-            self._straighten(Rewriter(dream, "LychD").add(head, restored, ""))
+            self._straighten(head, restored)
 
     def _upstreams(self) -> list[str]:
         """Commits that are upstream's, or were before it rewrote its history."""
@@ -89,14 +94,10 @@ class Adoption:
                 found += [commit for commit in shared if commit and self.dream.has(commit)]
         return found
 
-    def _straighten(self, final: str) -> None:
+    def _straighten(self, commit: str, files: Files) -> None:
+        """So that the tip has what this commit has, with these files."""
+        final = Rewriter(self.dream, "LychD").add(commit, files, "")
         self.tip = history.straighten(self.dream, self.head, self.base, final)
-        note = (
-            "Your commits were put in one line on top of upstream's, and the files are the same. "
-            f"The history as it was is on the branch {ORIGINAL} of Local."
-        )
-        if note not in self.notes and not self.dream.contains(self.base, self.head):
-            self.notes.append(note)
 
     def _read_edits(self) -> Files:
         submodules.gather(self.dream, self.tip, self.url, self.checkout.folder)
@@ -108,19 +109,27 @@ class Adoption:
             return found.as_files()
 
     def _move_to_unpacked_release(self, files: Files) -> bool:
-        dream = self.dream
-        if not (release := tarballs.unpacked_over(self.checkout, dream, self.base, [*self.kinds])):
+        """Where a tarball or a patch has brought in a release that the history knows nothing of."""
+        checkout, dream, base = self.checkout, self.dream, self.base
+        mine = trees.differences(dream, base, self.tip)
+        if not (mine or files):
             return False
-        mine = trees.differences(dream, self.base, self.tip)
-        left = {path: new for path, (_, new) in mine.items() if path not in self.kinds}
-        unpacked = dream.changed(self.base, release)
-        left |= {path: files[path] for path in mine.keys() & files.keys() - {*unpacked}}
-        omitted = tarballs.not_in_archives(self.checkout, dream, release)
-        self._absent |= omitted - files.keys()
-        self.private = [*self.private, *(omitted & {*unpacked} - self.kinds.keys() - mine.keys())]
-        self.notes.append(f"Upstream's {dream.describe(release)} was unpacked over it.")
+        if not (release := tarballs.later_release(checkout, dream, base, self.branch, self.tags)):
+            return False
+        now = {**contents.entries(dream, self.tip), **files}
+        apart = {*self.private, *self._absent, *self.kinds.keys() - files.keys()}
+        lacking = tarballs.lacking(dream, base, release, now, apart)
+        omitted = tarballs.not_in_archives(checkout, dream, release)
+        omitted |= {path for path in lacking if path.startswith(".")}
+        # Anything less than the whole release would leave the rest of it undone for good.
+        if lacking - (omitted - mine.keys() - files.keys()):
+            return False
+        self.private = [*self.private, *lacking]  # these become the release's
+        unpacked = set(dream.changed(base, release)) & files.keys()
+        left = {path: now.get(path) for path in mine.keys() - unpacked}
+        self.notes.append(f"Its files have all of upstream's {dream.describe(release)} already.")
         self.base = release
-        self._straighten(Rewriter(dream, "LychD").add(release, left, ""))
+        self._straighten(release, left)
         return True
 
     def _what_stays(self, files: Files) -> Iterator[str]:
@@ -129,7 +138,11 @@ class Adoption:
         if count := int(ask("rev-list", "--walk-reflogs", "--count", "refs/stash", "--") or 0):
             yield f"{count} stash(es) stay in the checkout; they are not part of what runs."
         others = ask("for-each-ref", "--format=%(refname)", "--no-merged=HEAD", "refs/heads")
-        own = [r for r in others.split() if ask("rev-list", "-1", r, "--not", "--remotes", "--")]
+        own = [
+            r
+            for r in others.split("\n")
+            if r and ask("rev-list", "-1", r, "--not", "--remotes", "--")
+        ]
         if names := [ref.removeprefix("refs/heads/") for ref in own]:
             yield f"Other branches with commits of yours stay in the checkout: {_some(names)}."
         now = {**contents.entries(self.dream, self.tip), **files}

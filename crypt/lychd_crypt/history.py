@@ -30,8 +30,8 @@ def straighten(dream: Dream, head: str, base: str, final: str) -> str:
             (old, new), now = changes[path], unsettled[path]
             if now in (old, new):
                 result = unsettled[path] = new
-            elif merged := _merged(dream, old, now, new):
-                result = unsettled[path] = merged
+            elif both := merged(dream, old, now, new):
+                result = unsettled[path] = both
             else:
                 result = net[path][1]
                 del unsettled[path]
@@ -43,7 +43,8 @@ def straighten(dream: Dream, head: str, base: str, final: str) -> str:
     return rewriter.add(tip, rest, "Other changes made before adoption") if rest else tip
 
 
-def _merged(dream: Dream, old: Entry | None, now: Entry | None, new: Entry | None) -> Entry | None:
+def merged(dream: Dream, old: Entry | None, now: Entry | None, new: Entry | None) -> Entry | None:
+    """`now` with the change from `old` to `new`; None if they conflict."""
     if not (old and now and new and old.is_file and now.is_file and new.is_file):
         return None
     with tempfile.TemporaryDirectory() as scratch:
@@ -72,14 +73,19 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     if not healed:
         return tip
     dream.mark_tip(tip)
-    was_empty = _empty(dream, target)
+    stay = _empty(dream, target)
+    for path, end in healed.items():  # only commits that come to nothing together are dropped
+        start = next(n for n, change in enumerate(changes) if path in change.conflicts)
+        ends = (f"{changes[start].commit}^", end.commit)
+        if len({trees.entry(dream, commit, path) for commit in ends}) > 1:
+            stay |= {change.id for change in changes[start : last[path] + 2]}
     for change in changes:
         for source in {healed[path].commit for path in change.conflicts if path in healed}:
             paths = [p for p in change.conflicts if p in healed and healed[p].commit == source]
             into = f"change_id({change.id}) & ::{_TIP}"
             restore = ("restore", "--restore-descendants", "--from", source, "--into", into)
             dream.jj(*restore, "--", *map(trees.fileset, paths), committer=committer)
-    if emptied := [f"change_id({one})" for one in _empty(dream, target) - was_empty]:
+    if emptied := [f"change_id({one})" for one in _empty(dream, target) - stay]:
         doomed = f"({' | '.join(emptied)}) & ::{_TIP}"
         dream.jj("abandon", "--retain-bookmarks", doomed, committer=committer)
     return dream.tip()

@@ -1,6 +1,5 @@
 """Git LFS: the files that a commit has only a pointer to."""
 
-import os
 import re
 import shutil
 import tempfile
@@ -49,7 +48,30 @@ def keep(dream: Dream, pointer: Pointer, path: Path) -> None:
         files.publish(staged, place(dream, pointer))
 
 
+def keep_from(dream: Dream, pointer: Pointer, repository: Path) -> None:
+    """From where git-lfs stores it in a repository, bare or not."""
+    stored = Path("lfs/objects", pointer.digest[:2], pointer.digest[2:4], pointer.digest)
+    for dot_git in (repository, repository / ".git"):
+        keep(dream, pointer, dot_git / stored)
+
+
 def download(dream: Dream, wanted: Mapping[str, Pointer], source: Address, *, is_api: bool) -> None:
+    """Each file is checked against its digest."""
+    if source.url.startswith(("/", "file://")):
+        for one in wanted.values():
+            keep_from(dream, one, Path(source.url.removeprefix("file://")))
+    else:
+        _download(dream, wanted, source, is_api)
+    for name, one in wanted.items():
+        if not place(dream, one).exists():
+            raise LychdError(
+                f"{upstream.shown(source.url)} does not have the right content for {name}, which "
+                "is in Git LFS.",
+                "Retry once upstream has pushed it.",
+            )
+
+
+def _download(dream: Dream, wanted: Mapping[str, Pointer], source: Address, is_api: bool) -> None:
     """git-lfs works in a repository that holds only these pointers, so no file there has a say."""
     if not shutil.which("git-lfs"):
         raise LychdError(
@@ -63,15 +85,11 @@ def download(dream: Dream, wanted: Mapping[str, Pointer], source: Address, *, is
     with tempfile.TemporaryDirectory(dir=dream.git_dir) as scratch:
         vcs.git("init", "--quiet", "--bare", "--initial-branch=wanted", scratch)
         vcs.git("-C", scratch, "fast-import", "--quiet", stdin=stream)
-        url = f"file://{source.url}" if os.path.isabs(source.url) else source.url
-        values = [f"remote.origin.url={url}", f"lfs.storage={scratch}/lfs"]
+        values = [f"remote.origin.url={source.url}", f"lfs.storage={scratch}/lfs"]
         values += ["lfs.fetchinclude=", "lfs.fetchexclude=", "lfs.transfer.maxretries=2"]
-        values += [f"lfs.url={url}"] if is_api else []
+        values += [f"lfs.url={source.url}"] if is_api else []
         settings = [word for value in values for word in ("-c", value)]
         fetch = ("-C", scratch, *settings, "lfs", "fetch", "origin", "wanted")
         upstream.reach(source, *fetch, what=f"{min(wanted)}, which is in Git LFS, from")
-        for name, one in wanted.items():
-            path = Path(scratch, "lfs/objects", one.digest[:2], one.digest[2:4], one.digest)
-            keep(dream, one, path)
-            if not place(dream, one).exists():
-                raise LychdError(f"Git LFS did not deliver the right content for {name}.")
+        for one in wanted.values():
+            keep_from(dream, one, Path(scratch))

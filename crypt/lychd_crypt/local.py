@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import limits, sorting, vcs
+from lychd_crypt import contents, limits, sorting, vcs
 from lychd_crypt.dream import NOTHING, Dream
 
 
@@ -28,6 +28,19 @@ class Local:
             self.jj("new", head)
             for name, commit in (branches or {}).items():
                 self.set_branch(name, commit)
+        self.make_submodule_folders(head)
+
+    def make_submodule_folders(self, commit: str) -> None:
+        """jj makes none, and to `git commit --all` a submodule with no folder is deleted."""
+        for name in contents.of(self.dream, commit).submodules:
+            with suppress(OSError, LychdError):  # a later edit has put something else there
+                contents.place(self.folder, name).mkdir(parents=True)
+
+    def remove_submodule_folders(self, commit: str) -> None:
+        """The empty ones, which would be in the way of a file."""
+        for name in contents.of(self.dream, commit).submodules:
+            with suppress(OSError, LychdError):
+                contents.place(self.folder, name).rmdir()
 
     def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"

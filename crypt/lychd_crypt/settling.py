@@ -28,6 +28,7 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
     local.notice_edits()
     _keep_ignoring(local)
     notes = [*_clear_the_way(local, move, attic)]
+    local.remove_submodule_folders(frozen)
     known = [commit for commit in (base, frozen) if local.any(f"present({commit})")]
     with local.receiving(target, [base, frozen, tip], known):
         if move.undoes:
@@ -42,6 +43,7 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
                     f"that now runs. Take it from the branch {move.aside}."
                 )
             local.jj("rebase", "-s", f"roots(({base} | {target})..@)", "-o", target)
+    local.make_submodule_folders(tip)
     local.return_to(branch)
     in_use = f"::(@ | bookmarks() | tags() | visible_heads() ~ {frozen})"
     local.jj("abandon", f"({base}..{frozen}) ~ {in_use}")

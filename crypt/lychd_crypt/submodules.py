@@ -24,14 +24,12 @@ def _gather(
         return
     seen.add(commit)
     found = contents.of(dream, commit)
-    for name, pointer in found.pointers.items() if folder else ():
-        assert folder
-        lfs.keep(dream, pointer, folder / name)
-        digest = pointer.digest
-        lfs.keep(dream, pointer, folder / ".git/lfs/objects" / digest[:2] / digest[2:4] / digest)
-    if lacking := {
-        prefix + name: one for name, one in found.pointers.items() if not _has(dream, one)
-    }:
+    if folder:
+        for name, pointer in found.pointers.items():
+            lfs.keep(dream, pointer, folder / name)
+            lfs.keep_from(dream, pointer, folder)
+    pointers = found.pointers.items()
+    if lacking := {prefix + n: one for n, one in pointers if not lfs.place(dream, one).exists()}:
         source = _address(urls, f"the submodule {prefix[:-1]}")
         if api := contents.settings(dream, commit, ".lfsconfig").get("lfs.url"):
             source = source.lead_to(api, f"the Git LFS server for {min(lacking)}")
@@ -53,10 +51,6 @@ def _gather(
 def _is_cloned(folder: Path, name: str) -> bool:
     is_inside = (folder / name).resolve() == folder.resolve() / name
     return is_inside and Checkout(folder / name).is_repository()
-
-
-def _has(dream: Dream, pointer: lfs.Pointer) -> bool:
-    return lfs.place(dream, pointer).exists()
 
 
 def _address(urls: list[str], what: str) -> Address:

@@ -3,11 +3,13 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import PurePath
 
-from lychd_crypt import contents, edits, upstream, vcs
+from lychd_crypt import contents, edits, history, trees, upstream, vcs
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.dream import EMPTY_TREE, NOTHING, Dream
+from lychd_crypt.rewriting import Files
 
 _COMMITS_TRIED = 500  # of a branch, beside every release
 _TIES_TRIED = 20
@@ -26,17 +28,27 @@ def origin(checkout: Checkout, dream: Dream, branch: str | None) -> str | None:
     return nearest if present and 2 * present >= len(names) else None
 
 
-def unpacked_over(checkout: Checkout, dream: Dream, base: str, edited: list[str]) -> str | None:
-    """A later release, if its files have replaced those of `base`."""
-    listing = ("for-each-ref", "--format=%(refname:strip=2)", "--contains", base, "refs/tags")
-    tagged = upstream.tagged(dream)
-    later = {tagged[tag] for tag in dream.git(*listing).out.split("\n")[:-1]} - {base}
-    if not later or (nearest := _nearest(checkout, dream, [base, *later])) == base:
-        return None
-    # One fix that was copied by hand is no release: the other files would stay old for good.
-    changed = set(dream.changed(base, nearest, "--diff-filter=AM"))
-    changed -= not_in_archives(checkout, dream, nearest)
-    return nearest if {name for name in changed if name.endswith(".py")} <= {*edited} else None
+def later_release(
+    checkout: Checkout, dream: Dream, base: str, branch: str | None, tags: str | None
+) -> str | None:
+    """The one that the files are nearest to, if they are nearer to it than to `base`."""
+    listing = ["for-each-ref", "--format=%(refname:strip=2)", f"--contains={base}"]
+    listing += [f"--merged={upstream.branch_head(dream, branch)}"] if branch else []
+    names = set(dream.git(*listing, "refs/tags").out.split("\n")[:-1])
+    names &= set(upstream.releases(dream, tags)) if tags else names
+    later = {commit for tag, commit in upstream.tagged(dream).items() if tag in names} - {base}
+    nearest = _nearest(checkout, dream, [base, *later]) if later else base
+    return nearest if nearest != base else None
+
+
+def lacking(dream: Dream, base: str, release: str, now: Files, apart: Collection[str]) -> set[str]:
+    """The files that do not have all that the release has changed in them."""
+    return {
+        path
+        for path, (old, new) in trees.differences(dream, base, release).items()
+        if new and not edits.is_within(path, apart) and (ours := now.get(path)) != new
+        if not ours or history.merged(dream, old, ours, new) != ours
+    }
 
 
 def _nearest(checkout: Checkout, dream: Dream, candidates: list[str]) -> str:
