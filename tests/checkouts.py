@@ -139,6 +139,7 @@ class Scene:
         """The files of the next generation."""
         assert self.rebase() == []
         assert resolving.leftover_markers(self.dream, self.target, self.tip) == []
+        assert self.local.collisions(self.frozen, self.tip) == []
         built = self.export(self.tip)
         move = Move(self.base, self.frozen, self.target, self.tip, "aside")
         assert settle(self.local, move, self.root / "attic") == []

@@ -201,6 +201,25 @@ def test_a_submodule_that_cannot_be_had_is_named(scene, lib):
 
 
 @slow
+def test_a_submodule_that_is_refused_can_be_cloned_into_local_by_hand(scene):
+    scene.init()
+    (scene.root / "elsewhere").mkdir()
+    lib = repository(scene.root / "elsewhere/lib", {"app.py": app()})
+    git(scene.upstream, *LOCAL_FILES, "submodule", "add", lib, "vendor")
+    commit(scene.upstream, "Add the library")
+    with pytest.raises(Unfit, match="nor a folder next to upstream's"):
+        scene.update()
+
+    git(scene.local.folder, "clone", lib, "vendor")
+    assert scene.update()["vendor/app.py"] == app()
+    save(lib, "Second", e=1)
+    bump(scene)
+    git(scene.local.folder / "vendor", "fetch")
+    assert scene.update()["vendor/app.py"] == app(e=1)
+    assert scene.freeze() == scene.tip
+
+
+@slow
 def test_large_files_of_a_checkout_are_no_edit_and_need_no_server(scene):
     commit_large(scene.upstream, {"same.bin": "same", "edited.bin": "theirs"})
     scene.clone("--no-checkout")

@@ -103,13 +103,13 @@ class Dream:
         self.show_to_jj(tip, *bases)
         template = (
             'change_id ++ "\\0" ++ commit_id ++ "\\0" ++ description.first_line() ++ "\\0" ++ '
-            'if(conflict, conflicted_files.map(|f| f.path()).join("\\n")) ++ "\\0"'
+            f'if(conflict, {vcs.CONFLICTED}) ++ "\\0"'
         )
         revisions = f"({' | '.join(bases)})..{tip}"
         out = self.jj("log", "--no-graph", "--reversed", "-r", revisions, "-T", template)
         fields = iter(out.split("\0"))
         return [
-            Change(change, commit, subject, conflicts.splitlines())
+            Change(change, commit, subject, vcs.conflicted(conflicts))
             for change, commit, subject, conflicts in zip(*[fields] * 4, strict=False)
         ]
 
@@ -134,7 +134,8 @@ class Dream:
 
     def patch(self, old: str, new: str, *, conflicted: bool) -> str:
         """The diff for a person to read. Only jj can show a conflict."""
-        if conflicted:
+        # Unlike git, jj would print a line break in a name as it is.
+        if conflicted and "\n" not in "".join(self.changed(old, new)):
             looking = ("--ignore-working-copy", "--at-operation=@")
             with suppress(LychdError):  # after `gc`, jj may no longer know a very old commit
                 return self.jj(*looking, "diff", "--git", "--from", old, "--to", new)

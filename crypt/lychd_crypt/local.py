@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from lychd_base import files
-from lychd_base.errors import LychdError
+from lychd_base.errors import LychdError, Unfit
 from lychd_crypt import contents, limits, sorting, vcs
 from lychd_crypt.dream import NOTHING, Dream
 
@@ -32,15 +32,21 @@ class Local:
 
     def make_submodule_folders(self, commit: str) -> None:
         """jj makes none, and to `git commit --all` a submodule with no folder is deleted."""
-        for name in contents.of(self.dream, commit).submodules:
+        for name in self._submodules(commit):
             with suppress(OSError, LychdError):  # a later edit has put something else there
                 contents.place(self.folder, name).mkdir(parents=True)
 
     def remove_submodule_folders(self, commit: str) -> None:
         """The empty ones, which would be in the way of a file."""
-        for name in contents.of(self.dream, commit).submodules:
+        for name in self._submodules(commit):
             with suppress(OSError, LychdError):
                 contents.place(self.folder, name).rmdir()
+
+    def _submodules(self, commit: str) -> list[str]:
+        try:
+            return [*contents.of(self.dream, commit).submodules]
+        except Unfit:  # it could not be built, which must not keep Local from settling
+            return []
 
     def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"
@@ -121,8 +127,7 @@ class Local:
             )
 
     def _conflicts(self, revision: str) -> list[str]:
-        template = 'conflicted_files.map(|f| f.path()).join("\\n")'
-        return self.jj("log", "--no-graph", "-r", revision, "-T", template).splitlines()
+        return vcs.conflicted(self.jj("log", "--no-graph", "-r", revision, "-T", vcs.CONFLICTED))
 
     def collisions(self, frozen: str, tip: str) -> list[str]:
         """Paths that the candidate adds, where Local has something that is in no commit."""
@@ -130,6 +135,8 @@ class Local:
 
         def taken(name: str) -> bool:
             path = self.folder / name
+            if (path / ".git").exists() and name in self._submodules(tip):
+                return False  # the operator has cloned it for the update
             if path.is_dir() and not path.is_symlink():
                 return not {f"{name}/{inner}" for inner in files.tree_digests(path)} <= gone
             return path.exists() or path.is_symlink()

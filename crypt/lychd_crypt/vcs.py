@@ -9,6 +9,8 @@ from lychd_base.errors import LychdError
 from lychd_base.programs import Result, inherited, run, spawn
 
 EMAIL = "lychd@localhost"
+# A template. A file's name can hold a line break, and never two slashes.
+CONFLICTED = 'conflicted_files.map(|f| f.path()).join("//")'
 _GIT_SETTINGS = (
     "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "safe.directory=*",
     "core.fsync=committed,reference", "gc.auto=0", "maintenance.auto=false",
@@ -82,6 +84,10 @@ def jj(folder: Path, *args: str, state: Path, committer: str = "LychD") -> str:
     }
     settings = [f"--config={setting}" for setting in _JJ_SETTINGS]
     return run([tools.jj(), "--color=never", *settings, *args], env=env, cwd=folder).out
+
+
+def conflicted(said: str) -> list[str]:
+    return said.split("//") if said else []
 
 
 def require_finished(folder: Path, dot_git: Path) -> None:
