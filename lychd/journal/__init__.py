@@ -19,7 +19,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        self._db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+        )
         if self._one("PRAGMA user_version") > FORMAT:
             raise LychdError(f"{path} was written by a newer LychD.", "Upgrade LychD.")
         versioned = self._one("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
@@ -69,6 +71,9 @@ class Journal:
     def cycles(self, *states: str) -> Iterator[Cycle]:
         """Newest first; with states, only the cycles in one of them."""
         return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
+
+    def before(self, number: int) -> Iterator[Cycle]:
+        return self._cycles("id < ?", number)
 
     def unwanted(self) -> list[Cycle]:
         """Updates that were denied or rolled back, by hand or not."""

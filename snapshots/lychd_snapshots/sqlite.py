@@ -8,10 +8,24 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from lychd_base.errors import LychdError
+from lychd_snapshots import sqlite_clauses
 from lychd_snapshots.description import Database, Table, Unreadable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 LOCK_PATIENCE = 30
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_FSYNC", "SQLITE_IOERR_SHM")
+
+
+def is_for_lack_of_room(error: sqlite3.Error) -> bool:
+    return str(getattr(error, "sqlite_errorname", "")).startswith(_NO_ROOM)
+
+
+def _failure(what: str, error: sqlite3.Error) -> LychdError:
+    """Even reading needs room on the disk, and a lack of it is no sign of damage."""
+    if is_for_lack_of_room(error):
+        return LychdError(f"Could not {what}: {error}.", "See that the disk has room.")
+    return Unreadable(f"Could not {what}: {error}.")
 
 
 def _connect(path: Path) -> "closing[sqlite3.Connection]":
@@ -31,7 +45,7 @@ def backup(source: Path, target: Path) -> None:
         with _connect(source) as live, closing(sqlite3.connect(target)) as copy:
             live.backup(copy, progress=give_up)
     except sqlite3.Error as error:
-        raise Unreadable(f"Could not copy the database {source}: {error}.") from None
+        raise _failure(f"copy the database {source}", error) from None
 
 
 def describe(path: Path, *, rows: bool) -> Database:
@@ -54,7 +68,7 @@ def describe(path: Path, *, rows: bool) -> Database:
                 found = [row for row in database.execute("PRAGMA user_version") if row[0]]
             return Database(sorted(str(row[0]) for row in found), tables, programs)
     except sqlite3.Error as error:
-        raise Unreadable(f"Could not read the database {path}: {error}.") from None
+        raise _failure(f"read the database {path}", error) from None
 
 
 def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
@@ -76,8 +90,16 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
         f"{column} references {parent} on delete {action.lower()}"
         for column, parent, action in pragma('"from", "table", on_delete', "foreign_key_list")
     ]
+    clauses = [
+        f"{column} references {parent} on update {action.lower()}"
+        for column, parent, action in pragma('"from", "table", on_update', "foreign_key_list")
+        if action != "NO ACTION"
+    ]
+    made = "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? AND type != 'trigger'"
+    for kind, sql in database.execute(f"{made} AND sql IS NOT NULL", (name,)).fetchall():
+        clauses += (sqlite_clauses.of_table if kind == "table" else sqlite_clauses.of_index)(sql)
     if not rows:
-        return Table(columns, sorted(constraints))
+        return Table(columns, sorted(constraints), clauses=sorted(clauses))
 
     order = ", ".join(f"{_quote(row[0])} COLLATE BINARY" for row in info if row[4]) or "_rowid_"
     selection = ", ".join(map(_quote, columns))
@@ -90,7 +112,7 @@ def _table(database: sqlite3.Connection, name: str, rows: bool) -> Table:
             digest.update(marshal.dumps(values, 2))  # version 2 depends on the values alone
     database.text_factory = str
     contents = {column: digest.hexdigest() for column, digest in digests.items()}
-    return Table(columns, sorted(constraints), count, contents)
+    return Table(columns, sorted(constraints), count, contents, sorted(clauses))
 
 
 def _quote(name: str) -> str:
