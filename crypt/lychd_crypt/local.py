@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from lychd_base import files
-from lychd_base.errors import LychdError, Unfit
-from lychd_crypt import contents, limits, sorting, vcs
+from lychd_base.errors import LychdError
+from lychd_crypt import limits, sorting, submodule_folders, vcs
 from lychd_crypt.dream import NOTHING, Dream
 
 
@@ -28,25 +28,7 @@ class Local:
             self.jj("new", head)
             for name, commit in (branches or {}).items():
                 self.set_branch(name, commit)
-        self.make_submodule_folders(head)
-
-    def make_submodule_folders(self, commit: str) -> None:
-        """jj makes none, and to `git commit --all` a submodule with no folder is deleted."""
-        for name in self._submodules(commit):
-            with suppress(OSError, LychdError):  # a later edit has put something else there
-                contents.place(self.folder, name).mkdir(parents=True)
-
-    def remove_submodule_folders(self, commit: str) -> None:
-        """The empty ones, which would be in the way of a file."""
-        for name in self._submodules(commit):
-            with suppress(OSError, LychdError):
-                contents.place(self.folder, name).rmdir()
-
-    def _submodules(self, commit: str) -> list[str]:
-        try:
-            return [*contents.of(self.dream, commit).submodules]
-        except Unfit:  # it could not be built, which must not keep Local from settling
-            return []
+        submodule_folders.make(self.folder, submodule_folders.of(self.dream, head))
 
     def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"
@@ -135,7 +117,7 @@ class Local:
 
         def taken(name: str) -> bool:
             path = self.folder / name
-            if (path / ".git").exists() and name in self._submodules(tip):
+            if (path / ".git").exists() and name in submodule_folders.of(self.dream, tip):
                 return False  # the operator has cloned it for the update
             if path.is_dir() and not path.is_symlink():
                 return not {f"{name}/{inner}" for inner in files.tree_digests(path)} <= gone

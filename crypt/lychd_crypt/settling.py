@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lychd_crypt import sorting
+from lychd_crypt import sorting, submodule_folders
 from lychd_crypt.local import Local
 
 
@@ -28,7 +28,8 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
     local.notice_edits()
     _keep_ignoring(local)
     notes = [*_clear_the_way(local, move, attic)]
-    local.remove_submodule_folders(frozen)
+    before, after = (submodule_folders.of(local.dream, commit) for commit in (frozen, tip))
+    submodule_folders.clear(local.folder, before, after, attic)
     known = [commit for commit in (base, frozen) if local.any(f"present({commit})")]
     with local.receiving(target, [base, frozen, tip], known):
         if move.undoes:
@@ -43,7 +44,8 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
                     f"that now runs. Take it from the branch {move.aside}."
                 )
             local.jj("rebase", "-s", f"roots(({base} | {target})..@)", "-o", target)
-    local.make_submodule_folders(tip)
+    submodule_folders.bring_back(local.folder, after, attic)
+    submodule_folders.make(local.folder, after)
     local.return_to(branch)
     in_use = f"::(@ | bookmarks() | tags() | visible_heads() ~ {frozen})"
     local.jj("abandon", f"({base}..{frozen}) ~ {in_use}")
