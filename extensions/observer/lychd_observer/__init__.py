@@ -1,10 +1,13 @@
 """The observer: records what happens, and changes nothing. docs/observer.md is its manual."""
 
+from collections.abc import Callable, Mapping
 from sqlite3 import Connection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from lychd.api import hook
-from lychd_observer import store
+from lychd.api import Call, Context, Event, LychdError, Reply, hook
+from lychd_observer import live, posting, store
+from lychd_observer.fields import text_of
+from lychd_observer.live import UPDATES, unanswered
 from lychd_observer.store import (
     Observed,
     at,
@@ -16,9 +19,21 @@ from lychd_observer.store import (
 )
 
 if TYPE_CHECKING:
+    from starlette.routing import BaseRoute
     from typer import Typer
 
-__all__ = ["Observed", "at", "entities", "events", "private_threads", "record", "which_entity"]
+__all__ = [
+    "UPDATES",
+    "Observed",
+    "at",
+    "entities",
+    "events",
+    "private_threads",
+    "record",
+    "text_of",
+    "unanswered",
+    "which_entity",
+]
 
 
 @hook
@@ -29,5 +44,42 @@ def commands() -> "Typer":
 
 
 @hook
+def actions(context: Context) -> Mapping[str, Callable[..., Any]]:
+    def record(entity: str, **fields: Any) -> dict[str, object]:
+        try:
+            return posting.post(context, entity, [(1, {"role": "system", "text": ""} | fields)])
+        except ValueError as error:
+            raise LychdError(f"observer.record: {str(error).partition(': ')[2]}.") from None
+
+    return {"record": record}
+
+
+@hook
+def routes(context: Context) -> "list[BaseRoute]":
+    return posting.routes(context)
+
+
+@hook
+def after_call(context: Context, call: Call, reply: Reply) -> None:
+    live.record_call(context, call, reply)
+
+
+@hook
+def tick(context: Context) -> None:
+    live.record_silences(context)
+
+
+@hook
+def on_event(context: Context, event: Event) -> None:
+    if event.name == "cycle-ended":
+        live.record_ending(context, event)
+
+
+@hook
 def forget(db: Connection, entity: str, thread: str | None) -> None:
     store.delete(db, entity, thread)
+
+
+@hook
+def inventory(context: Context) -> Mapping[str, str]:
+    return store.inventory(context.reading())

@@ -1,28 +1,132 @@
 """`lychd observe`."""
 
-import json
+import codecs
+import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import typer
 
-from lychd.api import Json, open_context, report
+from lychd.api import Context, Json, LychdError, open_context, report
 from lychd_observer import store
+from lychd_observer.importing import Reading, as_line, import_file
+from lychd_observer.times import Order
 
 app = typer.Typer()
-observe = typer.Typer(help="Record what an entity says and does.", no_args_is_help=True)
+observe = typer.Typer(help="What an entity has said and done.", no_args_is_help=True)
 app.add_typer(observe, name="observe")
+
+Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
+Thread = Annotated[str | None, typer.Option(metavar="NAME", help="Only this thread.")]
 
 
 @observe.command("import")
-def import_(file: Path, entity: str | None = None, as_json: Json = False) -> None:
-    """Add the events of a chat log."""
-    from datetime import datetime
+def import_(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, an OpenAI-style log, or CSV.")],
+    entity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If the file has none.")
+    ] = None,
+    thread: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If the file has none.")
+    ] = None,
+    private: Annotated[bool, typer.Option("--private", help="Make its threads private.")] = False,
+    dates: Annotated[Order | None, typer.Option(help="How to read 01/02/2024.")] = None,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="Of times that name none.")] = "UTC",
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Such as cp1252.")] = "utf-8-sig",
+    json: Json = False,
+) -> None:
+    """Add the events of a file: all of them or none. Those already here are passed over."""
+    try:
+        how = Reading(
+            entity, thread, private, dates, ZoneInfo(timezone), codecs.lookup(encoding).name
+        )
+    except (LookupError, ValueError, OSError) as error:
+        raise typer.BadParameter(str(error).strip("'")) from None
+    added, rows = import_file(open_context(store.NAME), file, how)
+    report(
+        {"added": added, "known": rows - added},
+        [f"Added {added:,} of the {rows:,} events in {file}."]
+        + (["The others were here already."] if added < rows else []),
+    )
 
+
+@observe.command()
+def export(
+    file: Annotated[Path | None, typer.Argument(help="A new file. Default: stdout.")] = None,
+    entity: Entity = None,
+    thread: Thread = None,
+    json: Json = False,
+) -> None:
+    """Write events as JSON Lines: every entity's and thread's, unless one is named."""
     context = open_context(store.NAME)
-    rows = [json.loads(line) for line in file.read_text().splitlines() if line.strip()]
-    for row in rows:
-        row["entity"] = context.entity(row.get("entity", entity))
-        if isinstance(row.get("time"), str):
-            row["time"] = datetime.fromisoformat(row["time"]).timestamp()
-    added = store.record(context, (store.Observed(**row) for row in rows))
-    report({"added": added}, [f"Added {added} events."])
+    if entity or thread is not None:
+        entity = _known(context, entity, thread)[0]["entity"]
+    names = [entity] if entity else store.entities(context)
+    lines = (as_line(one) for name in names for one in store.events(context, name, thread=thread))
+    if file:
+        count = _write_new(file, lines)
+        report({"file": str(file), "exported": count}, [f"Wrote {count:,} events to {file}."])
+    elif json:
+        sys.stdout.write('{"events": [\n')
+        sys.stdout.writelines(f"{',' if n else ' '}{line}" for n, line in enumerate(lines))
+        sys.stdout.write("]}\n")
+    else:
+        sys.stdout.writelines(lines)
+
+
+def _write_new(path: Path, lines: Iterator[str]) -> int:
+    try:
+        file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w")
+    except OSError as error:
+        raise LychdError(f"Could not make {path}: {error.strerror}.", "Name a new file.") from None
+    try:
+        with file:
+            return sum(1 for line in lines if file.write(line))
+    except BaseException:
+        path.unlink()  # half an export would import like a whole one
+        raise
+
+
+@observe.command()
+def threads(entity: Entity = None, json: Json = False) -> None:
+    """List the threads, with how many events each has."""
+    context = open_context(store.NAME)
+    found = [
+        one
+        for name in ([entity] if entity else store.entities(context))
+        for one in store.threads(context, name)
+    ]
+    lines = [
+        f"{one['entity']}  {one['thread']}  {one['events']:,}{'  private' * one['private']}"
+        for one in found
+    ]
+    report({"threads": found}, lines or ["Nothing has been recorded."])
+
+
+@observe.command()
+def forget(entity: Entity = None, thread: Thread = None, json: Json = False) -> None:
+    """Erase a thread or, with --entity alone, all of that entity's, from every extension."""
+    if entity is None and thread is None:
+        raise typer.BadParameter("Name what to forget, with --thread or --entity.")
+    context = open_context(store.NAME)
+    found = _known(context, entity, thread)
+    context.forget(name := found[0]["entity"], thread)
+    count = sum(one["events"] for one in found)
+    report(
+        {"entity": name, "thread": thread, "forgotten": count},
+        [
+            f"Forgot {count:,} events of {name}, and all that was made from them.",
+            "Exports and older Save Points still hold them; restoring one forgets them again.",
+        ],
+    )
+
+
+def _known(context: Context, entity: str | None, thread: str | None) -> list[dict[str, Any]]:
+    name = store.which_entity(context, entity)
+    if not (found := store.threads(context, name, thread)):
+        what = "events" if thread is None else f"thread {thread!r}"
+        raise LychdError(f"{name} has no {what}.", "`lychd observe threads` lists what there is.")
+    return found

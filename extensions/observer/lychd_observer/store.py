@@ -90,7 +90,7 @@ def _check_same(db: Connection, row: Row) -> None:
     for name, value in zip(("thread", "role", "text"), row[2:5], strict=True):
         if held[name] != value:
             raise Clash(
-                f"The id {row[1]!r} already belongs to an event with another {name}, "
+                f"The id {row[1][:80]!r} already belongs to an event with another {name}, "
                 f"in the thread {held['thread']!r}.",
                 "Give each event an id of its own or, to replace a thread, "
                 "run `lychd observe forget --thread NAME` first.",
@@ -138,6 +138,18 @@ def entities(context: Context) -> list[str]:
     return [name for (name,) in context.of(NAME).reading().execute(query)]
 
 
+def threads(context: Context, entity: str, only: str | None = None) -> list[dict[str, Any]]:
+    query = """
+        SELECT entity, thread, private,
+            (SELECT count(*) FROM observer_events WHERE (entity, thread) = (t.entity, t.thread))
+        FROM observer_threads t WHERE entity = ? AND thread = coalesce(?, thread) ORDER BY thread
+    """
+    return [
+        {"entity": entity, "thread": thread, "private": bool(private), "events": count}
+        for _, thread, private, count in context.of(NAME).reading().execute(query, (entity, only))
+    ]
+
+
 def private_threads(context: Context, entity: str) -> set[str]:
     query = "SELECT thread FROM observer_threads WHERE entity = ? AND private"
     return {name for (name,) in context.of(NAME).reading().execute(query, [entity])}
@@ -158,3 +170,19 @@ def delete(db: Connection, entity: str, thread: str | None) -> None:
     if gone := db.execute(f"DELETE FROM observer_events WHERE {where}", values).rowcount:
         _count(db, -gone)
     db.execute(f"DELETE FROM observer_threads WHERE {where}", values)
+
+
+def inventory(db: Connection) -> dict[str, str]:
+    """How far the table is from what was recorded and not forgotten: no new event changes that."""
+    counted = "SELECT events - (SELECT count(*) FROM observer_events) FROM observer_count"
+    if not (missing := db.execute(counted).fetchone()):
+        return {"events": ""}
+    # The same positions each time, more thinly the later they are: 200 of a million.
+    sample = json.dumps([int(1.06**n) for n in range(400)])
+    rows = db.execute(
+        "SELECT text, checksum, private FROM observer_events LEFT JOIN observer_threads "
+        "USING (entity, thread) WHERE position IN (SELECT value FROM json_each(?))",
+        [sample],
+    )
+    altered = sum(checksum(text) != kept or private is None for text, kept, private in rows)
+    return {"events": f"{missing[0]} missing, {altered} altered among those sampled"}

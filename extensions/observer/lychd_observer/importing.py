@@ -1,0 +1,145 @@
+"""Import a file whole or not at all, and export one that imports back equal."""
+
+import itertools
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import cache
+from pathlib import Path
+
+from lychd.api import Context, LychdError
+from lychd_observer import formats, store, times
+from lychd_observer.chats import Chats
+from lychd_observer.fields import Fields, digest, observed
+from lychd_observer.formats import BadLine
+from lychd_observer.store import Observed, Row
+
+_NOTHING = "Nothing was imported."
+_ROW = "entity, id, thread, role, text, speaker, kind, {time}, data, checksum, private"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file does not say itself."""
+
+    entity: str | None = None
+    thread: str | None = None
+    private: bool = False
+    dates: times.Order | None = None
+    zone: tzinfo = UTC
+    encoding: str = "utf-8-sig"
+
+
+def import_file(context: Context, path: Path, how: Reading) -> tuple[int, int]:
+    """How many events were new, and how many rows there were."""
+    # The rows wait in a nameless file: a bad one is found before anybody has to wait for the state.
+    with closing(sqlite3.connect("")) as spool:
+        spool.execute(f"CREATE TABLE rows ({_ROW.format(time='by_day')}, by_month, line)")
+        try:
+            with path.open(encoding=how.encoding, errors="surrogateescape") as file:
+                is_sheet, rows = _rows(path, formats.lines(file), how)
+                dates = times.Dates(how.dates)
+                checked = _checked(context, rows, how, dates, path.stem, is_sheet)
+                total = spool.executemany(
+                    f"INSERT INTO rows VALUES (?{', ?' * 12})", checked
+                ).rowcount
+            time = "by_day" if dates.decide() == "day-first" else "by_month"
+        except OSError as error:
+            raise LychdError(f"Could not read {path}: {error.strerror}.", _NOTHING) from None
+        except ValueError as error:
+            raise LychdError(f"{path}, {error}.", f"{_NOTHING} Correct that and retry.") from None
+        # A sheet may have been sorted by any column. A log is in its order already.
+        is_sorted = (
+            is_sheet and not spool.execute(f"SELECT 1 FROM rows WHERE {time} IS NULL").fetchone()
+        )
+        order = _by_time(spool, time) if is_sorted else "rowid"
+        ordered = _Identified(
+            spool.execute(f"SELECT {_ROW.format(time=time)}, line FROM rows ORDER BY {order}")
+        )
+        try:
+            with context.of(store.NAME).writing() as db:
+                return store.insert(db, ordered), max(total, 0)
+        except store.Clash as clash:
+            raise LychdError(
+                f"{path}, line {ordered.line}: {clash.message}", f"{_NOTHING} {clash.hint}"
+            ) from None
+
+
+def _rows(
+    path: Path, source: formats.Lines, how: Reading
+) -> tuple[bool, Iterable[tuple[int, Fields]]]:
+    if not (first := next((one for one in source if one[1].strip()), None)):
+        return False, []
+    source = itertools.chain([first], source)
+    if path.suffix.lower() in (".csv", ".tsv") or first[1].lstrip()[0] not in "[{":
+        return True, formats.sheet_rows(source)
+    return False, _of_json(source, Chats(how.thread))
+
+
+def _of_json(source: formats.Lines, chats: Chats) -> Iterator[tuple[int, Fields]]:
+    for line, value in formats.json_values(source):
+        try:
+            yield from ((line, row) for row in chats.rows(value))
+        except ValueError as error:
+            raise BadLine(line, error) from None
+
+
+def _checked(
+    context: Context,
+    rows: Iterable[tuple[int, Fields]],
+    how: Reading,
+    dates: times.Dates,
+    stem: str,
+    is_sheet: bool,
+) -> Iterator[Row]:
+    entity = cache(lambda name: store.which_entity(context, name or how.entity))
+    for line, fields in rows:
+        try:
+            one = observed(fields, "", how.thread or stem)
+            if how.entity and one.entity and one.entity != how.entity:
+                raise ValueError(f"it is for {one.entity!r}, and --entity says {how.entity!r}")
+            one.entity, one.private, by_month = entity(one.entity), one.private or how.private, None
+            if (time := fields.get("time")) not in (None, ""):
+                one.time, by_month = both = times.readings(time, how.zone, in_sheet=is_sheet)
+                if one.time != by_month:
+                    dates.see(both, f"line {line}: the date {time!r}")
+        except ValueError as error:
+            raise BadLine(line, error) from None
+        except LychdError as error:
+            raise BadLine(line, f"{error.message} {error.hint}".strip(" .")) from None
+        yield (*store.as_row(one), by_month and round(by_month, 6), line)
+
+
+def _by_time(spool: sqlite3.Connection, time: str) -> str:
+    """Rows of one minute or one day keep their order, or its reverse if the newest come first."""
+    steps = f"SELECT {time} - lag({time}) OVER (ORDER BY rowid) AS step FROM rows"
+    back, forth = spool.execute(f"SELECT min(step), max(step) FROM ({steps})").fetchone()
+    return f"{time}, rowid DESC" if back and back < 0 and forth <= 0 else f"{time}, rowid"
+
+
+class _Identified:
+    """Gives a row with no id one that it will get again, in this file or a later, longer one."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows, self.line = rows, 0
+
+    def __iter__(self) -> Iterator[Row]:
+        last: dict[tuple[str, str], tuple[float | None, str]] = {}
+        for row in self._rows:
+            self.line = row[11]
+            if not row[1]:
+                time, before = last.get(key := (row[0], row[2]), (None, ""))
+                name = digest(*row[2:6], row[7], before if time == row[7] else "")
+                last[key] = (row[7], name)
+                row = (row[0], name, *row[2:])
+            yield row
+
+
+def as_line(one: Observed) -> str:
+    always = {key: getattr(one, key) for key in ("id", "entity", "thread", "role", "kind", "text")}
+    time = None if one.time is None else times.spelled(one.time)
+    more = {"speaker": one.speaker, "time": time, "private": one.private, "data": one.data}
+    return json.dumps(always | {key: value for key, value in more.items() if value}) + "\n"
