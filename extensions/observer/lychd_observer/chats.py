@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from lychd_observer.fields import Fields, digest, named, text_of, word
+from lychd_observer.fields import Fields, digest, named, role_word, text_of, word
 
 
 class Chats:
@@ -22,10 +22,10 @@ class Chats:
             return
         about = named(value) if isinstance(value, dict) else {}
         turns = [named(one) for one in messages]
-        turns = [one for one in turns if word(one, "role").lower() not in ("system", "developer")]
+        turns = [one for one in turns if role_word(one) not in ("system", "developer")]
         points = [""]
         for one in turns:
-            points.append(digest(points[-1], word(one, "role").lower(), text_of(one.get("text"))))
+            points.append(digest(points[-1], role_word(one), text_of(one.get("text"))))
         is_call = isinstance(value, dict) and bool({"request", "response", "choices"} & {*value})
         name = word(about, "thread") or ("" if is_call else word(about, "id")) or self._thread
         thread = name or self._unnamed(points)

@@ -48,7 +48,7 @@ def import_(
     added, rows = import_file(open_context(store.NAME), file, how)
     report(
         {"added": added, "known": rows - added},
-        [f"Added {added:,} of the {rows:,} events in {file}."]
+        [f"Added {added:,} of the {rows:,} events in {file}." if rows else f"{file} has no events."]
         + (["The others were here already."] if added < rows else []),
     )
 

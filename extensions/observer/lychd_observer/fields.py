@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -58,7 +59,7 @@ def named(row: object) -> Fields:
 
 def observed(fields: Fields, entity: str, thread: str) -> Observed:
     """With no time, and perhaps no id. Raises ValueError."""
-    if not (said_by := word(fields, "role").lower()):
+    if not (said_by := role_word(fields)):
         raise ValueError("the role is missing")
     if not (role := _ROLES.get(said_by)):
         raise ValueError(f"the role is {said_by[:40]!r}, and must be user or entity")
@@ -91,6 +92,10 @@ def word(fields: Fields, name: str) -> str:
     if isinstance(value, list | dict):
         raise ValueError(f"the {name} must be a text or a number")
     return str(value).strip()
+
+
+def role_word(fields: Fields) -> str:
+    return unicodedata.normalize("NFKC", word(fields, "role")).lower().rstrip(".:")
 
 
 def text_of(content: object) -> str:

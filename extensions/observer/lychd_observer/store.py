@@ -47,6 +47,8 @@ def record(context: Context, observed: Iterable[Observed]) -> int:
 
 
 def as_row(one: Observed) -> Row:
+    if one.role not in ("user", "entity", "system") or not (one.id and one.thread.strip()):
+        raise LychdError("An event needs an id, a thread, and the role user, entity or system.")
     text = whole(one.text)
     time = None if one.time is None else round(one.time, 6)  # as much as an export keeps
     data = json.dumps(one.data, sort_keys=True) if one.data else ""

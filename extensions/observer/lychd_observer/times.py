@@ -77,7 +77,7 @@ def _of_prose(text: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
         # What is missing comes from the default, so two defaults show whether anything is.
         one, other = (
-            parse(text[:100], default, tzinfos=_known_zone)
+            parse(text[:100], default=default, tzinfos=_known_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
         )
         return one if one == other else None
