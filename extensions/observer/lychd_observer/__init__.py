@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 from lychd.api import Call, Context, Event, LychdError, Reply, hook
 from lychd_observer import live, posting, store
 from lychd_observer.fields import text_of
-from lychd_observer.live import UPDATES, unanswered
+from lychd_observer.formats import texts_under
+from lychd_observer.live import UPDATES, thread_of
 from lychd_observer.store import (
     Observed,
     at,
     entities,
     events,
+    latest,
+    positions,
     private_threads,
     record,
     which_entity,
@@ -28,10 +31,13 @@ __all__ = [
     "at",
     "entities",
     "events",
+    "latest",
+    "positions",
     "private_threads",
     "record",
     "text_of",
-    "unanswered",
+    "texts_under",
+    "thread_of",
     "which_entity",
 ]
 

@@ -5,9 +5,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
+from lychd.api import LychdError
 from lychd_observer.fields import Fields, meanings, named
+from lychd_observer.store import whole
 
 LIMIT = 256 << 20  # characters in a line, or in a JSON document of many lines
 _TITLE_LINES = 50
@@ -19,7 +22,7 @@ class BadLine(ValueError):
         super().__init__(f"line {line}: {why}")
 
 
-def lines(file: TextIO) -> Lines:
+def lines(file: TextIO, advice: str = ", or name its encoding with --encoding") -> Lines:
     """`file` is opened with errors="surrogateescape", so that a bad byte has a line."""
     for number, line in enumerate(iter(lambda: file.readline(LIMIT + 1), ""), 1):
         if len(line) > LIMIT:
@@ -27,7 +30,7 @@ def lines(file: TextIO) -> Lines:
         if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
             raise BadLine(
                 number, f"it is not {file.encoding.removesuffix('-sig')} text: "
-                "save the file as UTF-8, or name its encoding with --encoding",
+                f"save the file as UTF-8{advice}",
             )  # fmt: skip
         yield number, line
 
@@ -114,3 +117,21 @@ def _header(source: Lines) -> tuple[int, str, list[str]]:
                     header.pop()
                 return number, separator, header
     raise BadLine(1, "it is not JSON, and no header of a table names the columns role and text")
+
+
+def texts_under(key: str, path: Path) -> list[str]:
+    """Of a JSON Lines file in which each line has that key."""
+    texts = []
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for line, value in json_values(lines(file, "")):
+                pairs = value.items() if isinstance(value, dict) else ()
+                text = next((one for name, one in pairs if name.strip().lower() == key), None)
+                if not isinstance(text, str):
+                    raise BadLine(line, f'it must be like {{"{key}": "some text"}}')
+                texts.append(whole(text))
+    except OSError as error:
+        raise LychdError(f"Could not read {path}: {error.strerror}.") from None
+    except BadLine as error:
+        raise LychdError(f"{path}, {error}.", "Correct that and retry.") from None
+    return texts

@@ -24,6 +24,10 @@ class Settings(Table):
     silence_minutes: Annotated[float, Field(gt=0)] = 30
 
 
+def thread_of(call: Call) -> str:
+    return store.whole(call.thread).strip() or "main"
+
+
 def is_private(call: Call) -> bool:
     """A word that is not plainly "no" means yes."""
     return call.options.get("private", "").strip().lower() not in NO
@@ -39,7 +43,7 @@ def unanswered(sent: Sequence[Message]) -> list[Message]:
 
 
 def record_call(context: Context, call: Call, reply: Reply) -> None:
-    key = (call.entity, store.whole(call.thread).strip() or "main")
+    key = (call.entity, thread_of(call))
     fresh = unanswered(call.sent)
     earlier = [one for one in call.sent if one.get("role") not in _PROMPTS][: -len(fresh) or None]
     marks = [digest(len(earlier), earlier[-1:], call.options.get("run"))]

@@ -126,6 +126,19 @@ def at(context: Context, entity: str, positions: Iterable[int]) -> list[Observed
     return [_observed(row) for row in rows if row]
 
 
+def latest(context: Context, entity: str, thread: str, count: int) -> list[Observed]:
+    """The end of a thread, oldest first."""
+    query = f"{_SELECT} AND thread = ? ORDER BY position DESC LIMIT ?"
+    rows = context.of(NAME).reading().execute(query, (entity, thread, count)).fetchall()
+    return [_observed(row) for row in reversed(rows)]
+
+
+def positions(context: Context, entity: str, ids: Iterable[str]) -> list[int]:
+    query = "SELECT position FROM observer_events WHERE entity = ? AND id = ?"
+    db = context.of(NAME).reading()
+    return [row[0] for name in ids for row in db.execute(query, (entity, name))]
+
+
 def _observed(row: Row) -> Observed:
     entity, name, thread, role, text, speaker, kind, time, data, private, position = row
     data = json.loads(data) if data else {}
