@@ -13,6 +13,7 @@ import typer
 from lychd.api import Context, Json, LychdError, open_context, report
 from lychd_observer import store
 from lychd_observer.importing import Reading, as_line, import_file
+from lychd_observer.live import Settings
 from lychd_observer.times import Order
 
 app = typer.Typer()
@@ -122,6 +123,19 @@ def forget(entity: Entity = None, thread: Thread = None, json: Json = False) -> 
             "Exports and older Save Points still hold them; restoring one forgets them again.",
         ],
     )
+
+
+@observe.command("baseline")
+def baseline_(entity: Entity = None, json: Json = False) -> None:
+    """Report normal movement, phase shifts, returns, and early label candidates."""
+    from lychd_observer import baseline, baseline_text, replies
+
+    context = open_context(store.NAME)
+    name = store.which_entity(context, entity)
+    pause = 60 * context.settings(Settings).silence_minutes
+    said, kinds = replies.replies(store.events(context, name), pause)
+    found = {"entity": name, "events": dict(kinds.most_common()), "replies": len(said)}
+    report(found := found | baseline.baseline(said), baseline_text.lines(found))
 
 
 def _known(context: Context, entity: str | None, thread: str | None) -> list[dict[str, Any]]:
