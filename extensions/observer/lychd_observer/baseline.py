@@ -124,26 +124,42 @@ def _candidates(said: Sequence[Said]) -> list[Document]:
     """Traits that go with an occasion, or with each other, in several threads."""
     groups = defaultdict(list)
     for one in said:
-        occasions = one.after or {one.occasion} - {"message"}
-        for key in [
-            *(("after", name) for name in occasions),
-            *(("with", name) for name in one.shows),
-        ]:
-            groups[key].append(one)
+        for occasion in one.after or {one.occasion} - {"message"}:
+            groups["after", occasion].append(one)
+        for trait in one.shows:
+            groups["with", trait].append(one)
     totals = {name: len(groups.get(("with", name), [])) for name in TRAITS}
-    found = []
-    for ((how, what), group), trait in itertools.product(sorted(groups.items()), TRAITS[:-1]):
-        both = [one for one in group if trait in one.shows]
-        threads, others = len({one.event.thread for one in both}), len(said) - len(group)
-        if (how == "with" and what >= trait) or len(both) < 8 or threads < 2 or not others:
+    found: list[Document] = []
+    for (how, what), group in sorted(groups.items()):
+        shares = {
+            trait: pair
+            for trait in TRAITS
+            if trait != what and (pair := _standing_out(trait, group, totals[trait], len(said)))
+        }
+        traits = {*shares, what} if how == "with" else {*shares}
+        if not shares or (how == "with" and any(traits <= {*one["traits"]} for one in found)):
             continue
-        here, elsewhere = len(both) / len(group), (totals[trait] - len(both)) / others
-        overall = totals[trait] / len(said)
-        error = math.sqrt(overall * (1 - overall) * (1 / len(group) + 1 / others))
-        if here - elsewhere >= max(0.25, STANDS_OUT * error):
-            seen = f"{trait} {how} {what}: in {here:.0%} of such replies, {elsewhere:.0%} of others"
-            examples = [one.event.id for one in both[-3:]]
-            about = {"seen": seen, "replies": len(both), "threads": threads, "examples": examples}
-            found.append(((here - elsewhere) / error, about))
-    found.sort(key=lambda pair: -pair[0])
-    return [{"name": f"Pattern {n}"} | about for n, (_, about) in enumerate(found[:10], 1)]
+        seen = (f"{name} in {a:.0%} (else {b:.0%})" for name, (a, b) in shares.items())
+        typical = sorted(group, key=lambda one: len(one.shows & traits))[-3:]
+        found.append(
+            {
+                "name": f"Pattern {len(found) + 1}",
+                "seen": f"Of {len(group)} replies {how} {what}: {', '.join(seen)}",
+                "traits": sorted(traits),
+                "threads": len({one.event.thread for one in group}),
+                "examples": [one.event.id for one in typical],
+            }
+        )
+    return found
+
+
+def _standing_out(
+    trait: str, group: Sequence[Said], total: int, everyone: int
+) -> tuple[float, float] | None:
+    """Its share within the group and outside it."""
+    both, others = [one for one in group if trait in one.shows], everyone - len(group)
+    if len(both) < 8 or len({one.event.thread for one in both}) < 2 or not others:
+        return None
+    here, elsewhere, overall = len(both) / len(group), (total - len(both)) / others, total / everyone
+    error = math.sqrt(overall * (1 - overall) * (1 / len(group) + 1 / others))
+    return (here, elsewhere) if here - elsewhere >= max(0.25, STANDS_OUT * error) else None

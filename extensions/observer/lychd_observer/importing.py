@@ -95,7 +95,7 @@ def _checked(
     stem: str,
     is_sheet: bool,
 ) -> Iterator[Row]:
-    entity = cache(lambda name: store.which_entity(context, name or how.entity))
+    entity = cache(lambda name: context.entity(name or how.entity))
     for line, fields in rows:
         try:
             one = observed(fields, "", how.thread or stem)

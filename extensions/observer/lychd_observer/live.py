@@ -169,7 +169,7 @@ def record_ending(context: Context, event: Event) -> None:
     told = " ".join(str(data.pop(name, None) or "") for name in ("summary", "reason")).strip()
     text = f"The update in cycle {data.get('cycle')} was {data['state']}. {told}".strip()
     name = f"cycle-{data.get('cycle')}-{data['state']}"
-    everyone = {*context.entities, *store.entities(context)} or {context.entity()}
+    everyone = {*context.entities, *store.entities(context)}
     with context.writing() as db:
         for entity in [event.entity] if event.entity else sorted(everyone):
             query = "SELECT 1 FROM observer_events WHERE entity = ? AND id = ?"

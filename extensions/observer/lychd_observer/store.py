@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from sqlite3 import Connection
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from lychd.api import Context, LychdError
 
@@ -43,12 +43,16 @@ class Clash(LychdError):
 def record(context: Context, observed: Iterable[Observed]) -> int:
     """All of them or none. Returns how many were new."""
     with context.of(NAME).writing() as db:
-        return insert(db, map(as_row, observed))
+        return insert(db, (as_row(_checked(one)) for one in observed))
+
+
+def _checked(one: Observed) -> Observed:
+    if one.role not in get_args(Role) or not (one.id and one.thread.strip()):
+        raise LychdError("An event needs an id, a thread, and the role user, entity or system.")
+    return one
 
 
 def as_row(one: Observed) -> Row:
-    if one.role not in ("user", "entity", "system") or not (one.id and one.thread.strip()):
-        raise LychdError("An event needs an id, a thread, and the role user, entity or system.")
     text = whole(one.text)
     time = None if one.time is None else round(one.time, 6)  # as much as an export keeps
     data = json.dumps(one.data, sort_keys=True) if one.data else ""
@@ -172,11 +176,12 @@ def private_threads(context: Context, entity: str) -> set[str]:
 
 def which_entity(context: Context, name: str | None) -> str:
     """The entity that a command means. A home made only of imported logs declares none."""
-    if name is None and not context.entities and (seen := entities(context)):
+    meant = context.entity(name)
+    if name is None and meant == "default" and (seen := entities(context)) and meant not in seen:
         if len(seen) > 1:
             raise LychdError(f"There are {', '.join(seen)}.", "Choose with --entity.")
         return seen[0]
-    return context.entity(name)
+    return meant
 
 
 def delete(db: Connection, entity: str, thread: str | None) -> None:

@@ -63,7 +63,7 @@ SAME = {
     "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace("; Z", ", Z"),
     "tabs": CLEAN.replace(",", "\t").replace("\t Z", ", Z"),
     "title and empty rows": "Our chats,,\n\n" + CLEAN.replace("\n2", "\n,,,,\n\n2") + ",,,,\n",
-    "other names": CLEAN.replace("id,thread,role,time,text", "ID, Conversation ID,ROLE,Date,Content,")
+    "other names": CLEAN.replace("id,thread,role,time,text", "ID, Chat ID,ROLE,Date,Content,")
     .replace("user", " User ").replace("entity", "ASSISTANT"),
     "day first": timed("05/03/2024 09:15", "25/03/2024 18:00"),
     "month first": timed("03/05/24 09:15", "3/25/24 18:00"),
@@ -71,7 +71,7 @@ SAME = {
     "day numbers": timed("45356.38541667", '"45376,75"'),
     "epoch": timed(f"{EARLY:.0f}", f"{LATE * 1000:.0f}"),
     "offsets": timed("2024-03-05T10:15+01:00", "2024-03-25T18:00:00Z"),
-    "two columns": CLEAN.replace("time", "date,time").replace("5 09", "5,09").replace("5 18", "5,18"),
+    "two columns": CLEAN.replace("time", "date,time").replace(" 09", ",09").replace(" 18", ",18"),
     "newest first": "".join(CLEAN.splitlines(True)[n] for n in (0, 2, 3, 1)),
     "json lines": "\n" + lines(OWN[0] | {"id": 1}, {k.title(): v for k, v in OWN[1].items()}),
     "json list": json.dumps(OWN, indent=1),
@@ -153,7 +153,8 @@ def test_a_log_of_requests_gives_each_message_once(context, load):
     ]
     load(lines(*calls))
     assert held(context, "text", "time") == [
-        ("Hi", EARLY + 1), ("Hello", EARLY + 1), ("See\n[image_url]", EARLY + 3), ("Nice", EARLY + 3),
+        ("Hi", EARLY + 1), ("Hello", EARLY + 1), ("See\n[image_url]", EARLY + 3), 
+        ("Nice", EARLY + 3),
     ]  # fmt: skip
     assert len({*held(context, "thread")}) == 1
 
