@@ -1,1 +1,100 @@
-"""The tracker: finds an entity's recurring modes."""
+"""The tracker: finds an entity's recurring modes. docs/tracker.md is its manual."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from sqlite3 import Connection
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import lychd_observer as observer
+from lychd.api import Context, Entry, Request, hook
+from lychd_tracker import baseline, extra, labels, state, store
+from lychd_tracker.windows import cluster_id
+
+if TYPE_CHECKING:
+    from typer import Typer
+
+__all__ = ["assign", "run"]
+
+
+def run(context: Context, entity: str) -> dict[str, Any]:
+    """Track what is new, and give what `lychd tracker run --json` prints."""
+    from lychd_tracker.survey import Survey
+
+    _naming().keep_up(context := context.of(store.NAME), entity)
+    return Survey(context, entity).document()
+
+
+def assign(
+    context: Context, entity: str, exchanges: Sequence[tuple[str, str]], model: str = ""
+) -> list[dict[str, Any]]:
+    """The known cluster of each (prompt, reply) of one conversation. Nothing is recorded.
+
+    Each is {"cluster": "A" or None, "fit": from -1 to 1, "default_manner": bool}.
+    """
+    extra.require()
+    from lychd_tracker import tracking
+
+    return tracking.assign(context.of(store.NAME), entity, exchanges, model)
+
+
+def _naming() -> ModuleType:
+    extra.require()
+    from lychd_tracker import naming
+
+    return naming
+
+
+@hook
+def commands() -> "Typer":
+    from lychd_tracker.cli import app
+
+    return app
+
+
+@hook
+def actions(context: Context) -> Mapping[str, Callable[..., Any]]:
+    def name(entity: str, cluster: str, words: str = "") -> Any:
+        return _naming().propose(context, entity, cluster, words)
+
+    return {
+        "state": partial(state.state, context),
+        "update": lambda entity: _naming().keep_up(context, entity),
+        "labels": lambda entity: [*_naming().standing(context, entity).values()],
+        "name": name,
+        "baseline": partial(baseline.measure, context),
+    }
+
+
+@hook
+def tick(context: Context) -> None:
+    for entity in observer.entities(context):
+        _naming().keep_up(context, entity, seconds=2)
+
+
+@hook
+def answered(context: Context, request: Request) -> None:
+    _naming().answered(context, request)
+
+
+@hook
+def apply(db: Connection, entry: Entry) -> None:
+    if entry.kind == "label":
+        labels.apply(db, entry)
+
+
+@hook
+def forget(db: Connection, entity: str, thread: str | None) -> None:
+    store.forget(db, entity, thread)
+
+
+@hook
+def inventory(context: Context) -> Mapping[str, str]:
+    """Clusters by name alone, since they grow; and each label that was ever given."""
+    db = context.reading()
+    clusters = db.execute("SELECT entity, cluster FROM tracker_clusters")
+    found = {f"cluster {cluster_id(cluster)} of {entity}": "" for entity, cluster in clusters}
+    given = db.execute("SELECT entry, entity, level, words FROM tracker_labels")
+    return found | {
+        f"label {n} of {entity}": f"{level} {words}" for n, entity, level, words in given
+    }

@@ -46,7 +46,6 @@ _SMALL = """a about again all also an and any are as at be because been but by c
 _SMALL_WORDS = _SMALL.split()
 NAMES = [*_PHRASES, *_SIGNS, "length", "sentence length", "capitals", "tool use", "delay"]
 SIZE = len(NAMES) + len(_SMALL_WORDS)
-DELAY = NAMES.index("delay")
 _MOST = 20_000  # characters that are read of one reply
 
 
@@ -68,19 +67,13 @@ def measure(reply: str, tools: int = 0, delay: float | None = None) -> list[floa
         math.log1p(len(said) / sentences) / 2,
         2 * sum(map(str.isupper, reply)) / max(10, len(reply)),
         math.sqrt(min(4, tools)),
-        math.nan if delay is None else math.log1p(min(delay, 3600)) / 2,
+        math.nan if delay is None else math.log1p(min(max(0, delay), 3600)) / 2,
         *(math.sqrt(min(4, counts[word] / scale)) / 2 for word in _SMALL_WORDS),
     ]
 
 
-def is_hollow(reply: str, earlier: list[str]) -> bool:
-    """Whether it is empty, loops, repeats the reply before, or is a stump of the earlier ones."""
+def loops(reply: str) -> bool:
+    """Whether it says the same few words over and over."""
     said = words(reply)
     triples = [*zip(said, said[1:], said[2:], strict=False)]
-    lengths = sorted(len(words(one)) for one in earlier) if len(said) <= 3 else []
-    return (
-        not reply.strip()
-        or (len(triples) >= 6 and len({*triples}) <= len(triples) / 2)
-        or [reply] == earlier[-1:]
-        or (bool(lengths) and lengths[len(lengths) // 2] >= 10 * max(1, len(said)))
-    )
+    return len(triples) >= 8 and len({*triples}) <= len(triples) / 3

@@ -1,6 +1,6 @@
 """Two views of the windows, by meaning and by manner. Each keeps what lasts along a thread."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,10 @@ class View:
             linked &= np.roll(batch.follows, lag)
         return unit(total)
 
+    def whole(self, batch: Batch) -> Vectors:
+        """With every axis. What is new may differ from the known along none that were kept."""
+        return replace(self, axes=np.eye(len(self.centre), dtype=np.float32)).project(batch)
+
 
 def unit(rows: Vectors) -> Vectors:
     scaled: Vectors = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
@@ -74,7 +78,7 @@ def mean(rows: Vectors) -> Vectors:
 
 def by_meaning(batch: Batch) -> View:
     centre = mean(batch.meanings)
-    axes, lasting = _lasting(batch.meanings - centre, batch.follows, 1)
+    axes, lasting = _lasting(batch.meanings - centre, batch.follows)
     if lasting < 0.5:
         return View("meaning", centre, np.eye(len(centre), dtype=np.float32), 0)
     return View("meaning", centre, axes, lasting)
@@ -82,13 +86,13 @@ def by_meaning(batch: Batch) -> View:
 
 def by_manner(batch: Batch) -> View:
     centre = mean(batch.manners)
-    axes, lasting = _lasting(np.nan_to_num(batch.manners - centre), batch.follows, 1)
+    axes, lasting = _lasting(np.nan_to_num(batch.manners - centre), batch.follows)
     if lasting < 0.5:
         return View("manner", centre, np.eye(len(centre), len(NAMES), dtype=np.float32), 0)
     return View("manner", centre, axes, lasting)
 
 
-def _lasting(rows: Vectors, follows: Flags, shrink: float) -> tuple[Vectors, float]:
+def _lasting(rows: Vectors, follows: Flags) -> tuple[Vectors, float]:
     """Slow feature analysis (Wiskott and Sejnowski 2002): axes weighted by how well they last."""
     later = np.flatnonzero(follows)
     if len(later) < max(_FEWEST_STEPS, len(rows) / 4):
@@ -100,7 +104,7 @@ def _lasting(rows: Vectors, follows: Flags, shrink: float) -> tuple[Vectors, flo
     def solve(now: Vectors, before: Vectors) -> tuple[Any, Any, float]:
         step = (now - before).T @ (now - before) / len(now) / 2
         sizes, turn = np.linalg.eigh(step.astype(float))
-        even = turn / np.sqrt(sizes.clip(0) + shrink * sizes.sum() / len(main) + 1e-6)
+        even = turn / np.sqrt(sizes.clip(0) + sizes.sum() / len(main) + 1e-6)
         shared = now.T @ before / len(now)
         kept, axes = np.linalg.eigh(even.T @ (shared + shared.T) @ even / 2)
         kept = kept.clip(0) / (1 + kept.clip(0))
@@ -116,4 +120,4 @@ def _lasting(rows: Vectors, follows: Flags, shrink: float) -> tuple[Vectors, flo
 
 def principal(rows: Vectors, most: int) -> Vectors:
     """The axes along which centred rows vary most, the first first."""
-    return np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :most]
+    return np.asarray(np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :most], np.float32)
