@@ -5,8 +5,8 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
 import lychd_observer as observer
-from lychd.api import Call, Context, hook
-from lychd_memory import prompting, traces
+from lychd.api import Call, Context, Panel, hook
+from lychd_memory import overview, prompting, traces
 from lychd_memory.policy import MODES
 from lychd_memory.settings import TOP_LIMIT
 from lychd_tracker.extra import require
@@ -55,3 +55,13 @@ def tick(context: Context) -> None:
 @hook
 def forget(db: Connection, entity: str, thread: str | None) -> None:
     traces.delete(db, entity, thread)
+
+
+@hook
+def inventory(context: Context) -> Mapping[str, str]:
+    return {"traces": f"{traces.missing(context.reading())} missing"}
+
+
+@hook
+def panels(context: Context, entity: str) -> list[Panel]:
+    return [Panel("Memory", "\n".join(overview.lines(overview.layers(context, entity))))]

@@ -7,8 +7,8 @@ import typer
 
 import lychd_observer as observer
 from lychd.api import Context, Json, open_context, progress, report
-from lychd_memory import top, traces
-from lychd_memory.settings import NAME, TOP_LIMIT
+from lychd_memory import overview, traces
+from lychd_memory.settings import NAME
 from lychd_tracker.extra import require
 
 app = typer.Typer()
@@ -48,26 +48,7 @@ def recall(
 def show(entity: Entity = None, json: Json = False) -> None:
     """The size of each layer, and all of the top store."""
     context, name = _ready(entity)
-    db = context.reading()
-    episodes, links = (
-        db.execute(f"SELECT count(*) FROM {table} WHERE entity = ?", [name]).fetchone()[0]
-        for table in ("memory_traces", "memory_links")
-    )
-    summary, handles = top.read(db, name, TOP_LIMIT, observer.private_threads(context, name))
-    report(
-        {
-            "entity": name,
-            "events": episodes,
-            "links": links,
-            "summary": summary,
-            "handles": handles,
-        },
-        [
-            f"{name} remembers {episodes:,} events, with {links:,} links.",
-            f"Summary: {summary or 'none yet'}",
-            f"Handles: {', '.join(handles) or 'none yet'}",
-        ],
-    )
+    report(found := overview.layers(context, name), overview.lines(found))
 
 
 @memory.command()

@@ -28,15 +28,18 @@ class Progress(NamedTuple):
     position: int = 0
     clock: int = 0
     edition: str = ""
+    traces: int = 0
 
 
 def progress(db: Connection, entity: str) -> Progress:
-    query = "SELECT model, position, clock, edition FROM memory_progress WHERE entity = ?"
+    query = "SELECT model, position, clock, edition, traces FROM memory_progress WHERE entity = ?"
     return Progress(*(db.execute(query, [entity]).fetchone() or ()))
 
 
 def is_episode(event: Observed) -> bool:
-    return bool(event.text.strip()) and not (event.role == "system" and event.kind in _MACHINERY)
+    if event.role == "system" and event.kind in _MACHINERY:
+        return False
+    return bool(event.text.strip()) and event.kind != "baseline"  # the bare model, not the entity
 
 
 def who(event: Observed) -> str:
@@ -83,8 +86,8 @@ def advance(context: Context, entity: str, most: int) -> int:
         links = (graph.relations(one, at) for at, one in enumerate(kept, start.clock + 1))
         graph.add(db, entity, itertools.chain.from_iterable(links), clock)
         top.renew_handles(db, entity, observer.private_threads(context, entity))
-        now = (entity, model, events[-1].position, clock, start.edition)
-        db.execute("REPLACE INTO memory_progress VALUES (?, ?, ?, ?, ?)", now)
+        now = (entity, model, events[-1].position, clock, start.edition, start.traces + len(kept))
+        db.execute("REPLACE INTO memory_progress VALUES (?, ?, ?, ?, ?, ?)", now)
     return len(events)
 
 
@@ -109,10 +112,18 @@ def _packed(vector: "Vectors") -> bytes:
 
 
 def delete(db: Connection, entity: str, thread: str | None) -> None:
-    for table in ("memory_traces", "memory_links", "memory_top"):
-        where = "entity = ? AND thread = coalesce(?, thread)"
-        db.execute(f"DELETE FROM {table} WHERE {where}", (entity, thread))
+    where = "entity = ? AND thread = coalesce(?, thread)"
+    gone, *_ = [
+        db.execute(f"DELETE FROM {table} WHERE {where}", (entity, thread)).rowcount
+        for table in ("memory_traces", "memory_links", "memory_top")
+    ]
     # The summary describes a mode, which any thread may have had a part in.
     db.execute("DELETE FROM memory_top WHERE entity = ? AND rank = 0", [entity])
-    update = "UPDATE memory_progress SET edition = ? WHERE entity = ?"
-    db.execute(update, (secrets.token_hex(8), entity))
+    update = "UPDATE memory_progress SET edition = ?, traces = traces - ? WHERE entity = ?"
+    db.execute(update, (secrets.token_hex(8), gone, entity))
+
+
+def missing(db: Connection) -> int:
+    """Traces that were lost, and would not be made again."""
+    query = "SELECT total(traces) - (SELECT count(*) FROM memory_traces) FROM memory_progress"
+    return int(db.execute(query).fetchone()[0])

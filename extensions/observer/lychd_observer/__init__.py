@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
-from lychd.api import Call, Context, Event, LychdError, Reply, hook
+from lychd.api import Call, Context, Event, LychdError, Panel, Reply, hook
 from lychd_observer import live, posting, store
 from lychd_observer.fields import text_of
 from lychd_observer.formats import texts_under
@@ -20,6 +20,7 @@ from lychd_observer.store import (
     record,
     which_entity,
 )
+from lychd_observer.times import spelled
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
@@ -84,6 +85,14 @@ def on_event(context: Context, event: Event) -> None:
 @hook
 def forget(db: Connection, entity: str, thread: str | None) -> None:
     store.delete(db, entity, thread)
+
+
+@hook
+def panels(context: Context, entity: str) -> list[Panel]:
+    """What happened, and not what was said."""
+    rows = store.newest(context.reading(), entity, 20)
+    shown = [{**row, "time": "" if row["time"] is None else spelled(int(row["time"]))} for row in rows]
+    return [Panel("Latest events", "" if rows else "Nothing has been recorded.", shown)]
 
 
 @hook

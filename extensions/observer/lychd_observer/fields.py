@@ -11,6 +11,7 @@ from typing import Any
 from lychd_observer.store import Observed, Role
 
 Fields = dict[str, Any]
+_CIRCUMSTANCES = {"model": str, "run": str, "perturbation": str, "scaffold": int, "seconds": float}
 _NAMES = {  # where a row has several of one line, the first is meant
     "id": "id event_id message_id",
     "thread": "thread thread_id conversation_id conversation session_id session chat_id channel",
@@ -24,6 +25,7 @@ _NAMES = {  # where a row has several of one line, the first is meant
     "private": "private",
     "data": "data",
     "tool_calls": "tool_calls",
+    **{name: name for name in _CIRCUMSTANCES},
 }
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -73,6 +75,9 @@ def observed(fields: Fields, entity: str, thread: str) -> Observed:
         raise ValueError(f"private is {private[:40]!r}, and must be true or false")
     if "thread" in fields and not word(fields, "thread"):
         raise ValueError("the thread is empty")
+    data = _data(fields)
+    if role == "user" and data.get("perturbation"):
+        usual = "perturbation"
     return Observed(
         word(fields, "entity") or entity,
         word(fields, "thread") or thread,
@@ -81,7 +86,7 @@ def observed(fields: Fields, entity: str, thread: str) -> Observed:
         word(fields, "id"),
         word(fields, "speaker"),
         word(fields, "kind").lower() or usual,
-        data=_data(fields.get("data")) | ({"tools": tools} if tools else {}),
+        data=data | ({"tools": tools} if tools else {}),
         private=private in _YES,
     )
 
@@ -125,10 +130,17 @@ def tool_calls(calls: object) -> Iterable[tuple[str, str]]:
             yield str(used.get("name", "")), str(used.get("arguments", ""))
 
 
-def _data(value: object) -> dict[str, Any]:
-    if value and not isinstance(value, dict):
+def _data(fields: Fields) -> dict[str, Any]:
+    if not isinstance(data := fields.get("data") or {}, dict):
         raise ValueError("data must be an object")
-    return value if isinstance(value, dict) else {}
+    for name in _CIRCUMSTANCES.keys() & fields.keys():
+        if (text := word(fields, name)) and _CIRCUMSTANCES[name] is str:
+            data = data | ({} if name == "perturbation" and text.lower() in NO else {name: text})
+        elif re.fullmatch(r"\d{1,9}([.,]\d+)?", text):
+            data = data | {name: _CIRCUMSTANCES[name](float(text.replace(",", ".")))}
+        elif text:
+            raise ValueError(f"{name} is {text[:40]!r}, and must be a number")
+    return data
 
 
 def digest(*parts: object) -> str:

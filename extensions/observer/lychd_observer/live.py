@@ -14,6 +14,7 @@ from lychd_observer.store import Observed, Role
 
 UPDATES = "lychd"  # the thread of what concerns no conversation
 _PROMPTS = ("system", "developer")
+_CLIENTS = ("gateway", "talk")  # any other origin is an extension
 _ENDINGS = {"promoted": "update", "restored": "update"} | dict.fromkeys(
     ("rejected", "denied", "rolled-back"), "rejection"
 )
@@ -33,7 +34,7 @@ def is_private(call: Call) -> bool:
     return call.options.get("private", "").strip().lower() not in NO
 
 
-def unanswered(sent: Sequence[Message]) -> list[Message]:
+def _unanswered(sent: Sequence[Message]) -> list[Message]:
     """The messages since the entity last spoke. Those before are history, sent again."""
     said = [one for one in sent if one.get("role") not in _PROMPTS]
     while said and said[-1].get("role") == "assistant":
@@ -43,8 +44,10 @@ def unanswered(sent: Sequence[Message]) -> list[Message]:
 
 
 def record_call(context: Context, call: Call, reply: Reply) -> None:
+    if call.origin == "tracker" and call.options.get("kind") == "naming":
+        return  # it quotes other threads, and would outlast their being forgotten
     key = (call.entity, thread_of(call))
-    fresh = unanswered(call.sent)
+    fresh = _unanswered(call.sent)
     earlier = [one for one in call.sent if one.get("role") not in _PROMPTS][: -len(fresh) or None]
     marks = [digest(len(earlier), earlier[-1:], call.options.get("run"))]
     for message in fresh:
@@ -63,9 +66,12 @@ def record_call(context: Context, call: Call, reply: Reply) -> None:
         # The same messages again are a retry. But from a client that sends no history, and has
         # had its answer, they were said again.
         live = {"role": role, "heard": marks[-1] if earlier or reply.error else None}
+        # An entity that only reflects is still idle.
+        ended = call.time + reply.seconds if call.origin in _CLIENTS else None
         db.execute(
-            f"UPDATE observer_threads SET live = ?, waiting_since = ? {where}",
-            (json.dumps(live), call.time + reply.seconds, *key),
+            "UPDATE observer_threads SET live = ?, "
+            f"waiting_since = coalesce(?, waiting_since) {where}",
+            (json.dumps(live), ended, *key),
         )
 
 
@@ -97,7 +103,7 @@ class _Seen:
         call, text = self._call, text_of(message.get("content"))
         if message.get("role") != "user":
             return self._one("system", "tool", text, result_of=message.get("tool_call_id"))
-        caller = "" if call.origin in ("gateway", "talk") else call.origin
+        caller = "" if call.origin in _CLIENTS else call.origin
         speaker = str(message.get("name") or call.options.get("speaker") or caller).strip()
         is_bot = speaker in self._entities and speaker != call.entity
         usual = "perturbation" if "perturbation" in self._shared else "bot" if is_bot else "message"

@@ -46,6 +46,8 @@ def replies(events: Iterable[Observed], pause: float) -> tuple[list[Said], Count
     updates: dict[str, int] = {}
     for one in events:
         kinds[one.kind] += 1
+        if one.kind == "baseline":
+            continue  # the tracker's calls of the bare model
         if one.kind in _BREAKS and one.role != "entity":
             family = one.data.get("perturbation") if one.kind == "perturbation" else None
             name = f"{one.kind} ({family})" if family else one.kind

@@ -137,6 +137,11 @@ def latest(context: Context, entity: str, thread: str, count: int) -> list[Obser
     return [_observed(row) for row in reversed(rows)]
 
 
+def newest(db: Connection, entity: str, count: int) -> list[dict[str, Any]]:
+    query = "SELECT time, thread, role, kind FROM observer_events WHERE entity = ?"
+    return [*map(dict, db.execute(f"{query} ORDER BY position DESC LIMIT ?", (entity, count)))]
+
+
 def positions(context: Context, entity: str, ids: Iterable[str]) -> list[int]:
     query = "SELECT position FROM observer_events WHERE entity = ? AND id = ?"
     db = context.of(NAME).reading()

@@ -136,6 +136,14 @@ def test_rows_without_ids_keep_repeats_and_a_longer_file_adds_only_its_end(conte
     assert held(context, "thread") == [("log",)] * 3
 
 
+def test_a_sheet_can_give_the_circumstances(context, load):
+    load("role;text;Perturbation;Scaffold;Seconds\nuser;No!;closure;;\nentity;Why?;no;0;1,5\n")
+    assert held(context, "kind", "data") == [
+        ("perturbation", {"perturbation": "closure"}),
+        ("message", {"scaffold": 0, "seconds": 1.5}),
+    ]
+
+
 def test_conversations_that_begin_alike_stay_apart(context, load):
     prompt = {"role": "system", "content": "Be kind."}
     first, second = ([prompt, *chat("Hi", "Hello", end)] for end in ("Tea?", "Milk?"))

@@ -136,6 +136,8 @@ def test_events_over_http_and_from_another_extension(home):
     assert post("/events", content=b" " * (9 << 20)).status_code == 413
     home.context("wards").act("observer.record", "ash", kind="reflection", text="Hm.")
     assert (texts(home), events(home, "elm")) == (["Hello", "Hm."], [])
+    (panel,) = home.host.call("observer", "panels", entity="ash")
+    assert [row["kind"] for row in panel.rows] == ["reflection", "message"]
 
 
 def on_disk(home):

@@ -12,7 +12,8 @@ def upgrade() -> None:
             entity TEXT PRIMARY KEY, model TEXT NOT NULL,
             position INTEGER NOT NULL, -- of the last event that was looked at
             clock INTEGER NOT NULL, -- how many traces it has ever made: links decay by this
-            edition TEXT NOT NULL -- changes whenever a trace is deleted
+            edition TEXT NOT NULL, -- changes whenever a trace is deleted
+            traces INTEGER NOT NULL -- how many there should be
         )
     """)
     op.execute("""
