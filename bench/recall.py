@@ -2,29 +2,30 @@
 
     recall.py score LOCOMO    the first five conversations, through the real commands
     recall.py fit LOCOMO      the weights of lychd_memory/ranking.py, from the first two alone
-    recall.py speed LOCOMO    at 100,000 events, made of those five conversations' sentences
+    recall.py speed LOCOMO    at 100,000 events, which repeat those five conversations
 
 LOCOMO is data/locomo10.json of LoCoMo (Maharana and others, 2024; CC BY-NC 4.0).
 """
 
 import argparse
+import functools
 import itertools
 import json
-import random
 import re
 import resource
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+from observing import timed
 
 import lychd_observer as observer
 from lychd.api import Call
 from lychd.api.testing import TrialHome
 from lychd_memory import index, search, traces
-from lychd_memory.ranking import WEIGHTS, Ranking
+from lychd_memory.ranking import WEIGHTS, Found, Ranking
 from lychd_tracker.embedding import embedder
 
 BUDGET, TUNED_ON = 500, 2
@@ -73,6 +74,8 @@ def score(samples, folder):
         results = home.json("memory", "recall", "--queries", file, "--budget-words", BUDGET)
         sizes = {t["id"]: len(f"{t['speaker']}: {t['text']}".split()) for t in turns(sample)}
         part = "the first two (tuned on)" if number < TUNED_ON else "the other three"
+        for (_, evidence, _), ids in zip(asked, plain(home, asked), strict=True):
+            counts["BM25 with dense search"].append((len(evidence & ids), len(evidence)))
         for (_, evidence, category), result in zip(asked, results["results"], strict=True):
             assert sum(sizes[one] for one in result["events"]) <= BUDGET
             for group in (sample["sample_id"], part, f"category {category}", "whole"):
@@ -86,6 +89,25 @@ def score(samples, folder):
         print(f"{group:26}{len(pairs):5}  {shares.mean():.3f} ±{error:.3f}  {pooled:.3f}")
 
 
+def signals(context, held, query):
+    likeness = held.likeness(embedder(context).embed([query])[0])
+    return Ranking(held, query, (), None).signals(likeness)
+
+
+def plain(home, asked):
+    """For comparison: the ranks by terms and by meaning, fused, and nothing else."""
+    context = home.context("memory")
+    with index.opened(context, "default") as held:
+        ids = [one.id for one in observer.at(context, "default", held.position.tolist())]
+        for query, _, _ in asked:
+            both = signals(context, held, query)
+            fused = sum(
+                1 / (60 + (-both[name]).argsort().argsort()) for name in ("terms", "meaning")
+            )
+            found = (Found(n, held.words[n], 0, 0, 0, 0) for n in (-fused).argsort())
+            yield {ids[n] for n in search.within(found, BUDGET)}
+
+
 def fit(samples, folder):
     """Newton's method on the likelihood of the evidence among all turns, with a light penalty."""
     cases = []
@@ -95,9 +117,8 @@ def fit(samples, folder):
         with index.opened(context, "default") as held:
             ids = [one.id for one in observer.at(context, "default", held.position.tolist())]
             for query, evidence, _ in questions(sample):
-                likeness = held.likeness(embedder(context).embed([query])[0])
-                signals = Ranking(held, query, likeness, (), None).signals()
-                rows = np.stack([signals[name] for name in WEIGHTS], 1).astype(float)
+                each = signals(context, held, query)
+                rows = np.stack([each[name] for name in WEIGHTS], 1).astype(float)
                 cases.append((rows, np.isin(ids, [*evidence]) / len(evidence) ** 0.5))
     weights, penalty = np.zeros(len(WEIGHTS)), 0.1
     for _ in range(30):
@@ -114,17 +135,19 @@ def fit(samples, folder):
 
 
 def speed(samples, folder, count=100_000):
-    said, dice = [turn for sample in samples for turn in turns(sample)], random.Random(0)
-    sentences = [one for turn in said for one in re.split(r"(?<=[.!?]) ", turn["text"])]
+    said = [turn for sample in samples for turn in turns(sample)]
     rows = (
         turn | {"id": n, "thread": n // 25, "time": 1.6e9 + n * 1000}
-        | {"text": " ".join(dice.sample(sentences, 3))}
         for n, turn in zip(range(count), itertools.cycle(said))
-    )  # fmt: skip
+    )
     home = imported(folder, rows)
     context = home.context("memory")
-    asked = dice.sample([one[0] for sample in samples for one in questions(sample)], 200)
-    timed("taking in", [lambda: traces.catch_up(context, "default")])
+    asked = [one[0] for sample in samples for one in questions(sample)][::4]
+    # The turns repeat, so each is embedded once here. Questions are embedded as they are timed.
+    model = embedder(context)
+    vector = functools.cache(lambda text, embed=model.embed: embed([text])[0])
+    with mock.patch.object(model, "embed", lambda texts: np.stack([*map(vector, texts)])):
+        traces.catch_up(context, "default")
     timed("first recall", [lambda: search.recall(context, "default", asked[0], BUDGET)])
     timed("recall", [lambda q=q: search.recall(context, "default", q, BUDGET) for q in asked])
 
@@ -135,16 +158,6 @@ def speed(samples, folder, count=100_000):
 
     timed("a call, with one new event", [lambda q=q: call(q) for q in asked])
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
-
-
-def timed(what, jobs):
-    spans = []
-    for job in jobs:
-        began = time.perf_counter(), time.process_time()
-        job()
-        spans.append((time.perf_counter() - began[0], time.process_time() - began[1]))
-    (median, processor), (slow, _) = np.percentile(spans, [50, 95], axis=0) * 1000
-    print(f"{what}: median {median:.1f} ms ({processor:.1f} of processor time), 95% {slow:.1f}")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import lychd_observer as observer
 from lychd.api import Call, Context, Panel, hook
-from lychd_memory import overview, prompting, traces
+from lychd_memory import overview, postgres, prompting, traces
 from lychd_memory.policy import MODES
-from lychd_memory.settings import TOP_LIMIT
+from lychd_memory.settings import TOP_LIMIT, Settings
 from lychd_tracker.extra import require
 
 if TYPE_CHECKING:
@@ -50,10 +50,13 @@ def tick(context: Context) -> None:
     require()
     for entity in observer.entities(context):
         traces.advance(context, entity, traces.BATCH)
+        postgres.advance(context, entity)
 
 
 @hook
-def forget(db: Connection, entity: str, thread: str | None) -> None:
+def forget(context: Context, db: Connection, entity: str, thread: str | None) -> None:
+    if url := context.settings(Settings).postgres:
+        postgres.delete(url, entity, thread)
     traces.delete(db, entity, thread)
 
 

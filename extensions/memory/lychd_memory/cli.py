@@ -7,7 +7,7 @@ import typer
 
 import lychd_observer as observer
 from lychd.api import Context, Json, open_context, progress, report
-from lychd_memory import overview, traces
+from lychd_memory import overview, postgres, traces
 from lychd_memory.settings import NAME
 from lychd_tracker.extra import require
 
@@ -80,4 +80,6 @@ def _ready(entity: str | None) -> tuple[Context, str]:
     if entity and name not in (known := sorted({*context.entities, *observer.entities(context)})):
         progress(f"Nothing is recorded of {name}. There are: {', '.join(known) or 'none'}.")
     traces.catch_up(context, name, progress)
+    while postgres.advance(context, name):
+        pass
     return context, name

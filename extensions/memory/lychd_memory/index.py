@@ -48,7 +48,8 @@ class Index:
         ends = len(self.terms) + np.cumsum([len(one) // 4 for one in terms])
         self.ends = np.append(self.ends, ends)
         self.terms = np.append(self.terms, np.frombuffer(b"".join(terms), np.uint32))
-        self._add_vectors(np.frombuffer(b"".join(vectors), np.int8).reshape(len(rows), -1))
+        if vectors[0]:
+            self._add_vectors(unpacked(vectors))
         self.last = position[-1], stamp[-1]
         self._find_episodes()
 
@@ -81,27 +82,30 @@ class Index:
         return is_open[self.thread]
 
 
+def unpacked(vectors: Sequence[bytes]) -> Array:
+    return np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
+
+
 def _numbered(numbers: dict[str, int], names: Sequence[str]) -> list[int]:
     return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
-_held: dict[tuple[Path, str], Index] = {}
+_held: dict[tuple[Path, str, bool], Index] = {}
 _lock = threading.Lock()
 
 
 @contextmanager
-def opened(context: Context, entity: str) -> Iterator[Index]:
+def opened(context: Context, entity: str, *, with_vectors: bool = True) -> Iterator[Index]:
     """Level with the state, whatever another process has forgotten or restored."""
     db = context.of(NAME).reading()
     with _lock:
         edition = traces.progress(db, entity).edition
-        index = _held.pop(key := (context.home, entity), None)
-        query = "SELECT 1 FROM memory_traces WHERE position = ? AND stamp = ?"
-        if not index or index.edition != edition or not db.execute(query, index.last).fetchone():
+        index = _held.pop(key := (context.home, entity, with_vectors), None)
+        if not index or index.edition != edition or not traces.is_held(db, index.last):
             index = Index(edition)
         new = db.execute(
-            "SELECT position, thread, speaker, time, words, cues, terms, vector, stamp "
-            "FROM memory_traces WHERE entity = ? AND position > ? ORDER BY position",
+            "SELECT position, thread, speaker, time, words, cues, terms, "
+            f"{'vector' if with_vectors else 'NULL'}, stamp FROM memory_traces WHERE entity = ? AND position > ? ORDER BY position",
             (entity, index.last[0]),
         )
         while rows := new.fetchmany(50_000):

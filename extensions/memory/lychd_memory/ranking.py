@@ -45,11 +45,10 @@ class Found(NamedTuple):
 
 class Ranking:
     def __init__(
-        self, index: Index, query: str, likeness: Array, hidden: Collection[str], now: float | None
+        self, index: Index, query: str, hidden: Collection[str], now: float | None
     ) -> None:
         self._index, self._query, self._now = index, query[: words.MOST], now
         self._is_open = index.outside(hidden)
-        self._likeness = np.append(likeness, np.float32(0))  # at -1, for no neighbour
         said = words.telling(self._query)
         self._named = _named(index, {*said}, self._is_open)
         names = {word for name in self._named for word in words.split(name)}
@@ -81,8 +80,9 @@ class Ranking:
             self._in_episode += best
         self._shared /= whole
 
-    def signals(self) -> dict[str, Array]:
-        index, likeness, before = self._index, self._likeness, self._index.before
+    def signals(self, likeness: Array) -> dict[str, Array]:
+        index, before = self._index, self._index.before
+        likeness = np.append(likeness, np.float32(0))  # at -1, for no neighbour
         two_before = np.where(before < 0, -1, before[before])
         tells_when = index.cues & words.TELLS_WHEN > 0
         return {
@@ -116,9 +116,9 @@ class Ranking:
                 near = np.fmax(near, np.exp(-days.clip(0, 50), dtype=np.float32))
         return near
 
-    def best(self, at_least: int = 0) -> list[Found]:
+    def best(self, likeness: Array, at_least: int = 0) -> list[Found]:
         """Those that are worth most for each word come first; among equals, the newest."""
-        index, signals = self._index, self.signals()
+        index, signals = self._index, self.signals(likeness)
         score = np.zeros(len(index), np.float32)
         for name, weight in WEIGHTS.items():
             score += np.float32(weight) * signals[name]

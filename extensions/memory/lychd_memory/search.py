@@ -1,12 +1,16 @@
 """Find an entity's episodes."""
 
+import json
 from collections.abc import Collection, Iterable
+
+import numpy as np
 
 import lychd_observer as observer
 from lychd.api import Context
-from lychd_memory import index, traces
+from lychd_memory import index, postgres, traces
+from lychd_memory.index import Array
 from lychd_memory.ranking import Found, Ranking
-from lychd_memory.settings import NAME
+from lychd_memory.settings import NAME, Settings
 from lychd_observer import Observed
 from lychd_tracker import embedding
 
@@ -24,10 +28,44 @@ def ranked(
     if not query.strip() or model != embedding.model_name(context):
         return []
     vector = embedding.embedder(context).embed([query])[0]
-    with index.opened(context, entity) as held:
+    url = context.of(NAME).settings(Settings).postgres
+    nearest = postgres.nearest(url, entity, vector.tolist()) if url else []
+    with index.opened(context, entity, with_vectors=not url) as held:
         if not held:
             return []
-        return Ranking(held, query, held.likeness(vector), hidden, now).best(at_least)
+        ranking = Ranking(held, query, hidden, now)
+        if not url:
+            return ranking.best(held.likeness(vector), at_least)
+        by_terms = ranking.best(np.zeros(len(held), np.float32), at_least)
+        # The newest may not be in PostgreSQL yet.
+        likely = [*nearest, *(one.position for one in by_terms), *held.position[-200:]]
+        return ranking.best(_likeness_around(context, held, likely, vector), at_least)
+
+
+def _likeness_around(
+    context: Context, held: index.Index, positions: list[int], vector: Array
+) -> Array:
+    """Of those traces and their neighbours. The rest count as unlike."""
+    places = np.flatnonzero(np.isin(held.position, positions))
+    before = held.before[places]
+    around = np.concatenate([places, before, held.before[before[before >= 0]], held.after[places]])
+    rows = (
+        context.of(NAME)
+        .reading()
+        .execute(
+            "SELECT position, vector FROM memory_traces "
+            "WHERE position IN (SELECT value FROM json_each(?))",
+            [json.dumps(held.position[around[around >= 0]].tolist())],
+        )
+        .fetchall()
+    )
+    likeness = np.zeros(len(held), np.float32)
+    if rows:
+        found, packed = zip(*rows, strict=True)
+        vectors = index.unpacked(packed).astype(np.float32)
+        sizes = np.linalg.norm(vectors, axis=1)
+        likeness[np.searchsorted(held.position, found)] = vectors @ vector / sizes
+    return likeness
 
 
 def within(found: Iterable[Found], budget: int) -> list[int]:

@@ -6,7 +6,7 @@ The words themselves stay in the observer's table alone.
 import itertools
 import secrets
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +34,11 @@ class Progress(NamedTuple):
 def progress(db: Connection, entity: str) -> Progress:
     query = "SELECT model, position, clock, edition, traces FROM memory_progress WHERE entity = ?"
     return Progress(*(db.execute(query, [entity]).fetchone() or ()))
+
+
+def is_held(db: Connection, position_and_stamp: Sequence[int]) -> bool:
+    query = "SELECT 1 FROM memory_traces WHERE position = ? AND stamp = ?"
+    return bool(db.execute(query, position_and_stamp).fetchone())
 
 
 def is_episode(event: Observed) -> bool:
@@ -72,7 +77,7 @@ def advance(context: Context, entity: str, most: int) -> int:
         still = observer.at(context, entity, [one.position for one in events])
         if progress(db, entity) != before or [e.id for e in still] != [e.id for e in events]:
             return len(events)  # another process did it, or some are forgotten: look again
-        if start is not before:
+        if before.model and start is not before:
             delete(db, entity, None)
         stamp = secrets.randbits(62)
         db.executemany(

@@ -16,10 +16,10 @@ class WordCounts:
     def embed(self, texts):
         import numpy as np
 
-        vectors = np.full((len(texts), 256), 0.001, np.float32)
+        vectors = np.full((len(texts), 1021), 0.001, np.float32)
         for vector, text in zip(vectors, texts, strict=True):
             for word in text.lower().split():
-                vector[zlib.crc32(word.strip(".,?!").encode()) % 256] += len(word) > 3
+                vector[zlib.crc32(word.strip(".,?!").encode()) % 1021] += len(word) > 3
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
@@ -49,8 +49,8 @@ class MemoryHome(TrialHome):
         said = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
         call = Call(entity, {"messages": [*said]}, thread, options=options)
         self.host.call("memory", "before_call", call=call)
-        *added, rest = (messages := call.body["messages"])[: -len(said)] + [messages[-len(said) :]]
-        assert rest == said
+        added = call.body["messages"][: -len(said)]
+        assert call.body["messages"] == added + said
         return "".join(one["content"] for one in added), call.notes["memory"]
 
     def on_disk(self):

@@ -77,7 +77,9 @@ def test_the_policy_takes_the_least_that_serves_and_says_why(home, monkeypatch):
 def test_a_caller_can_force_the_mode_and_the_size_of_the_top_store(home, monkeypatch):
     tracker_says(monkeypatch, status="stable", cluster="A", label="Replies with hedging")
     home.tick()
-    asked = [home.ask("Puppy?", thread="pets", retrieval="minimal", top=n) for n in ("40", "2", "0")]
+    asked = [
+        home.ask("Puppy?", thread="pets", retrieval="minimal", top=n) for n in ("40", "2", "0")
+    ]
     assert [(notes["top"], notes["events"]) for _, notes in asked] == [(4, []), (2, []), (0, [])]
     assert "Replies with hedging" in asked[0][0] and "Biscuit" in asked[0][0] and not asked[2][0]
     assert "hedging" in home.host.call("memory", "panels", entity="ash")[0].text
@@ -169,13 +171,15 @@ def test_another_sentence_model_makes_the_traces_again(home, monkeypatch):
 def test_the_graph_is_bounded_and_decays_and_the_top_store_is_capped(home):
     names = [f"Saint {a.upper()}{b}x" for a in "abcdefghij" for b in "abcdefghij"]
     for n, name in enumerate(names):
-        home.say(f"n{n}-", f"I met {name} and then Biscuit.", speaker=f"P{n % 3}")
+        home.say(f"n{n}-", f"I met {name} and then Biscuit.", speaker=f"P{n % 9}")
     home.tick()
     with home.memory.writing() as db:
         assert len(graph.links(db, "ash", "name:Biscuit", ())) == graph.DEGREE
         top.set_summary(db, "ash", "pets", "word " * 500)
-        assert TOP_LIMIT - 5 <= len(" ".join(top.read(db, "ash", 999, ())[1]).split()) + 30
-        assert sum(len(t.split()) for (t,) in db.execute("SELECT text FROM memory_top")) <= TOP_LIMIT
+        assert len(" ".join(top.read(db, "ash", 999, ())[1]).split()) + 30 >= TOP_LIMIT - 5
+        assert (
+            sum(len(t.split()) for (t,) in db.execute("SELECT text FROM memory_top")) <= TOP_LIMIT
+        )
         often, once = (graph.Link("a", target, "t", 0, 1) for target in ("often", "once"))
         graph.add(db, "ash", [often] * 4 + [once, graph.Link("a", "late", "t", 1, 2)], 0)
         assert [one.target for one in graph.links(db, "ash", "a", ())] == ["often", "late", "once"]

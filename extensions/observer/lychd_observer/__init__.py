@@ -91,7 +91,9 @@ def forget(db: Connection, entity: str, thread: str | None) -> None:
 def panels(context: Context, entity: str) -> list[Panel]:
     """What happened, and not what was said."""
     rows = store.newest(context.reading(), entity, 20)
-    shown = [{**row, "time": "" if row["time"] is None else spelled(int(row["time"]))} for row in rows]
+    shown = [
+        {**row, "time": "" if row["time"] is None else spelled(int(row["time"]))} for row in rows
+    ]
     return [Panel("Latest events", "" if rows else "Nothing has been recorded.", shown)]
 
 

@@ -160,6 +160,10 @@ def _standing_out(
     both, others = [one for one in group if trait in one.shows], everyone - len(group)
     if len(both) < 8 or len({one.event.thread for one in both}) < 2 or not others:
         return None
-    here, elsewhere, overall = len(both) / len(group), (total - len(both)) / others, total / everyone
+    here, elsewhere, overall = (
+        len(both) / len(group),
+        (total - len(both)) / others,
+        total / everyone,
+    )
     error = math.sqrt(overall * (1 - overall) * (1 / len(group) + 1 / others))
     return (here, elsewhere) if here - elsewhere >= max(0.25, STANDS_OUT * error) else None

@@ -40,7 +40,8 @@ def test_returns_are_told_from_staying_away_and_from_not_moving():
         "after": "perturbation", "seen": 11, "moved": 10, "returned": 8, "replies_to_return": 2,
     }  # fmt: skip
     assert "after perturbation: moved 10 of 11" in "\n".join(baseline_text.lines(found))
-    assert "after perturbation: refusals in 91% (else 6%)" in found["candidates"][0]["seen"]
+    assert "11 replies after perturbation" in (seen := found["candidates"][0]["seen"])
+    assert "refusals in 91% (else 5%)" in seen
 
 
 def test_noise_has_no_shifts_and_no_candidates():

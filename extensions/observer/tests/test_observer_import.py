@@ -161,7 +161,7 @@ def test_a_log_of_requests_gives_each_message_once(context, load):
     ]
     load(lines(*calls))
     assert held(context, "text", "time") == [
-        ("Hi", EARLY + 1), ("Hello", EARLY + 1), ("See\n[image_url]", EARLY + 3), 
+        ("Hi", EARLY + 1), ("Hello", EARLY + 1), ("See\n[image_url]", EARLY + 3),
         ("Nice", EARLY + 3),
     ]  # fmt: skip
     assert len({*held(context, "thread")}) == 1
