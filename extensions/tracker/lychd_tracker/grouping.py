@@ -52,7 +52,7 @@ def silhouettes(points: Vectors, labels: Labels) -> Vectors:
     return np.asarray(scores, np.float32)
 
 
-def group(points: Vectors, seed: int) -> tuple[Labels, float]:
+def group(points: Vectors, seed: int, *, is_blurred: bool) -> tuple[Labels, float]:
     """Leiden on the graph of neighbours, at the resolution whose groups stand apart best.
 
     Gives each point's group, or NONE, and the mean silhouette.
@@ -79,7 +79,11 @@ def group(points: Vectors, seed: int) -> tuple[Labels, float]:
             is_past = resolution > 1 and scores[resolution] < 0.8 * max(scores.values())
             if is_past or labels.max() > n / 8 or resolution > n:
                 break
-        best = max(scores, key=scores.__getitem__)
+        # Of nearly equal ones the coarsest. But where a blur has left nothing fine to find by
+        # chance the finest, since the silhouette favours joining two groups that lie close.
+        top = max(scores.values())
+        good = [one for one in scores if scores[one] >= top - abs(top) * (0.12 if is_blurred else 0.03)]
+        best = good[-1] if is_blurred else good[0]
         # The run that is most like the others, so that the seed matters little.
         runs = np.array([leiden(best) for _ in range(5)])
     joined = runs[:, near] == runs[:, :, None]

@@ -86,8 +86,8 @@ def _by(batch: Batch, view: View, seed: int) -> tuple[Vectors, Labels, float]:
         # Counts are whole numbers, so each wording would be a tight group of its own. This blurs
         # what is finer than the usual step from one window to the next.
         blur = np.random.default_rng(0).standard_normal(points.shape, np.float32)
-        points = points + blur * np.float32(0.5 if view.lasting else 0.15)
+        points = points + blur * np.float32(0.4 if view.lasting else 0.15)
     labels, score = np.full(len(batch), NONE), 0.0
     if seen.sum() >= FEWEST:
-        labels[seen], score = grouping.group(points[seen], seed)
+        labels[seen], score = grouping.group(points[seen], seed, is_blurred=view.basis == "manner")
     return points, labels, score

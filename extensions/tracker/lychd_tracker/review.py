@@ -20,7 +20,6 @@ from lychd_tracker.windows import Window
 
 MOST = 6000  # windows that a review learns from; it places the others
 _STRETCH = 50
-_GROWTH = 1.5
 
 
 def sample(db: Connection, entity: str, windows: Sequence[Window]) -> tuple[list[Window], Batch]:
@@ -78,7 +77,7 @@ def review(context: Context, row: Progress, seed: int) -> None:
             [(entity, label, uuid.uuid4().hex, *rest) for label, *rest in found],
         )
         row.reviewed = max((one.start for one in windows), default=0)
-        row.due = int(_GROWTH * len(windows)) if is_enough else model.FEWEST
+        row.due = max(model.FEWEST, len(windows) + min(len(windows) // 4, 2000))
 
 
 def _learn(

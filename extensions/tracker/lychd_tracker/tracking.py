@@ -70,7 +70,7 @@ def _place(context: Context, row: Progress, new: list[Window]) -> None:
 
 
 def _is_due(db: Connection, row: Progress, has_new: bool) -> bool:
-    """When the windows have grown by half, or many of the new ones are like no cluster."""
+    """When the windows have grown by a quarter, or many of the new ones are like no cluster."""
     if row.due and not has_new:
         return False
     count, strays = db.execute(

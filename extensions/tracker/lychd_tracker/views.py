@@ -13,6 +13,7 @@ Flags = NDArray[np.bool_]
 MEMORY = 8  # earlier windows that still colour a window's meaning
 _FADING = 0.7
 _FEWEST_STEPS = 12
+_LEAST = 0.35  # small words follow the topic a little, and so last a little
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,14 @@ def by_meaning(batch: Batch) -> View:
 
 def by_manner(batch: Batch) -> View:
     centre = mean(batch.manners)
-    axes, lasting = _lasting(np.nan_to_num(batch.manners - centre), batch.follows)
-    if lasting < 0.5:
+    axes, lasting = _lasting(np.nan_to_num(batch.manners - centre), batch.follows, _LEAST)
+    if lasting < _LEAST:
         return View("manner", centre, np.eye(len(centre), len(NAMES), dtype=np.float32), 0)
-    return View("manner", centre, axes, lasting)
+    # Points on a line make a chain, which would be cut anywhere. The blur fills these axes.
+    return View("manner", centre, np.pad(axes, [(0, 0), (0, max(0, 6 - axes.shape[1]))]), lasting)
 
 
-def _lasting(rows: Vectors, follows: Flags) -> tuple[Vectors, float]:
+def _lasting(rows: Vectors, follows: Flags, least: float = 0) -> tuple[Vectors, float]:
     """Slow feature analysis (Wiskott and Sejnowski 2002): axes weighted by how well they last."""
     later = np.flatnonzero(follows)
     if len(later) < max(_FEWEST_STEPS, len(rows) / 4):
@@ -113,7 +115,7 @@ def _lasting(rows: Vectors, follows: Flags) -> tuple[Vectors, float]:
     axes, kept, best = solve(rows[later], rows[later - 1])
     mixed = np.random.default_rng(0).permutation(rows)
     chance = solve(mixed[later], mixed[later - 1])[2]
-    useful = kept > chance
+    useful = kept > chance + least * (1 - chance)
     weighted = main @ axes[:, useful] * kept[useful]
     return weighted.astype(np.float32), max(0, (best - chance) / (1 - chance))
 
