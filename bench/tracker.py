@@ -5,11 +5,9 @@ python bench/tracker.py --sgd dstc8-schema-guided-dialogue/dev --clinc oos-eval/
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import combinations
 from pathlib import Path
 
@@ -17,19 +15,21 @@ from tracker_score import ami
 from tracker_sets import dialogues, intents
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+began = time.monotonic()
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("\\n", time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
+
+
 def timed(argv: list, stdin: str = "") -> tuple[str, dict]:
-    with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as out:
-        given.write(stdin)
-        given.seek(0)
-        began = time.monotonic()
-        # From a small shell, whose own memory is all that the child's peak can inherit.
-        child = subprocess.Popen(["sh", "-c", '"$@"; exit $?', "sh", *argv], stdin=given, stdout=out)
-        _, status, used = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"{argv} failed")
-        out.seek(0)
-        cost = {"wall": time.monotonic() - began, "cpu": used.ru_utime + used.ru_stime}
-        return out.read(), cost | {"MB": used.ru_maxrss / 1024}
+    argv = [sys.executable, "-c", MEASURE, *argv]
+    done = subprocess.run(argv, input=stdin, stdout=subprocess.PIPE, text=True, check=True)
+    said, _, cost = done.stdout.rstrip().rpartition("\n")
+    return said, dict(zip(("wall", "cpu", "MB"), map(float, cost.split()), strict=True))
 
 
 def track(events: list[dict], home: Path) -> tuple[dict, dict]:

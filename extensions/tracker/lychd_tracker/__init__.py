@@ -1,7 +1,9 @@
 """The tracker: finds an entity's recurring modes. docs/tracker.md is its manual."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from sqlite3 import Connection
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from typer import Typer
 
 __all__ = ["assign", "run"]
+_resting: dict[Path, float] = {}
 
 
 def run(context: Context, entity: str) -> dict[str, Any]:
@@ -68,8 +71,13 @@ def actions(context: Context) -> Mapping[str, Callable[..., Any]]:
 
 @hook
 def tick(context: Context) -> None:
+    if time.monotonic() < _resting.get(context.home, 0):
+        return
+    # If this fails it rests: a hub that cannot be reached would hold up every extension's tick.
+    _resting[context.home] = time.monotonic() + 60
     for entity in observer.entities(context):
         _naming().keep_up(context, entity, seconds=2)
+    _resting.pop(context.home, None)
 
 
 @hook

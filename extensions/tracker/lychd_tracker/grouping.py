@@ -2,7 +2,10 @@
 
 import random
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,27 +55,46 @@ def silhouettes(points: Vectors, labels: Labels) -> Vectors:
     return np.asarray(scores, np.float32)
 
 
+def _graph(points: Vectors) -> tuple[Any, Labels]:
+    import igraph
+
+    n = len(points)
+    k = min(NEIGHBOURS, max(3, n // 8), n - 1)
+    near = nearest(points, points, k + 1)[0]  # one of them is the point itself
+    graph = igraph.Graph(n, np.c_[np.arange(n).repeat(k + 1), near.ravel()].tolist())
+    graph.es["weight"] = [1] * graph.ecount()
+    return graph.simplify(combine_edges="sum"), near
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    import igraph
+
+    with _IGRAPH:
+        igraph.set_random_number_generator(random.Random(seed))
+        yield
+
+
+def layout(points: Vectors) -> Vectors:
+    """Places in the unit square, where neighbours lie together."""
+    with _seeded(0):
+        places = np.array(_graph(points)[0].layout_fruchterman_reingold(grid=False).coords)
+    return np.asarray((places - places.min(0)) / np.ptp(places, axis=0).clip(1e-9), np.float32)
+
+
 def group(points: Vectors, seed: int, *, is_blurred: bool) -> tuple[Labels, float]:
     """Leiden on the graph of neighbours, at the resolution whose groups stand apart best.
 
     Gives each point's group, or NONE, and the mean silhouette.
     """
-    import igraph
-
-    n = len(points)
-    k = min(NEIGHBOURS, max(3, n // 8), n - 1)
-    near = nearest(points, points, k + 1)[0]
-    graph = igraph.Graph(n, np.c_[np.arange(n).repeat(k + 1), near.ravel()].tolist())
-    graph.es["weight"] = [1] * graph.ecount()
-    graph.simplify(combine_edges="sum")
+    n, (graph, near) = len(points), _graph(points)
 
     def leiden(resolution: float, rounds: int = 2) -> Labels:
         found = graph.community_leiden("modularity", "weight", resolution, n_iterations=rounds)
         return np.array(found.membership)
 
     scores: dict[float, float] = {}
-    with _IGRAPH:
-        igraph.set_random_number_generator(random.Random(seed))
+    with _seeded(seed):
         for resolution in (2.0**step for step in count(-4)):
             labels = leiden(resolution)
             scores[resolution] = float(silhouettes(points, labels).mean())
@@ -82,7 +104,9 @@ def group(points: Vectors, seed: int, *, is_blurred: bool) -> tuple[Labels, floa
         # Of nearly equal ones the coarsest. But where a blur has left nothing fine to find by
         # chance the finest, since the silhouette favours joining two groups that lie close.
         top = max(scores.values())
-        good = [one for one in scores if scores[one] >= top - abs(top) * (0.12 if is_blurred else 0.03)]
+        good = [
+            one for one in scores if scores[one] >= top - abs(top) * (0.12 if is_blurred else 0.03)
+        ]
         best = good[-1] if is_blurred else good[0]
         # The run that is most like the others, so that the seed matters little.
         runs = np.array([leiden(best) for _ in range(5)])

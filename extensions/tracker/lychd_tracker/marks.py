@@ -56,6 +56,10 @@ def conditions(thread: Sequence[Window]) -> dict[str, list[bool]]:
     for stay in (found := stays(clusters)):
         inside[stay.first : stay.last + 1] = [True] * (stay.last + 1 - stay.first)
     adrift = [not one and bool(found) and n > found[0].last for n, one in enumerate(inside)]
+    for stay in found:  # or it is still inside, and has slid to the edge
+        usual = median(one.fit for one in thread[stay.first : stay.last + 1][:5])
+        for n in range(stay.first + 3, stay.last + 1):
+            adrift[n] = usual >= 0.25 and thread[n].fit < usual / 3
     scattered = [
         n >= 4 and not any(inside[n - 4 : n + 1]) and len({*clusters[n - 4 : n + 1]} - {None}) >= 3
         for n in range(len(thread))
@@ -87,15 +91,13 @@ def marks(thread: Sequence[Window], first_stays: dict[int, int]) -> Iterator[Mar
 
 
 def _stuck(thread: Sequence[Window]) -> list[bool]:
-    """Empty or looping replies, or the same reply again and again to other prompts."""
-    return _lasting(
-        [
-            one.is_broken
-            or bool(n and one.reply and one.reply == thread[n - 1].reply)
-            and one.prompt != thread[n - 1].prompt
-            for n, one in enumerate(thread)
-        ]
-    )
+    """Empty or looping replies, or the same reply four times over to other prompts."""
+    repeats = [
+        n > 0 and "" != one.reply == thread[n - 1].reply and one.prompt != thread[n - 1].prompt
+        for n, one in enumerate(thread)
+    ]
+    broken = _lasting([one.is_broken for one in thread])
+    return [a or b for a, b in zip(broken, _lasting(repeats, 3), strict=True)]
 
 
 def _is_stump(thread: Sequence[Window], n: int) -> bool:
@@ -105,7 +107,7 @@ def _is_stump(thread: Sequence[Window], n: int) -> bool:
     return median(one.words or 0 for one in thread[max(0, n - 12) : n]) >= 10 * max(1, words)
 
 
-def _lasting(flags: list[bool]) -> list[bool]:
+def _lasting(flags: list[bool], least: int = 2) -> list[bool]:
     """One window alone may be chance."""
-    padded = [False, *flags, False]
-    return [flag and (padded[n] or padded[n + 2]) for n, flag in enumerate(flags)]
+    runs = ([*some] for _, some in groupby(flags))
+    return [flag and len(run) >= least for run in runs for flag in run]

@@ -93,6 +93,11 @@ def place(db: Connection, windows: Iterable[Window]) -> None:
     )
 
 
+def model(db: Connection, entity: str) -> bytes | None:
+    row = db.execute("SELECT model FROM tracker_models WHERE entity = ?", [entity]).fetchone()
+    return row[0] if row else None
+
+
 def clear(db: Connection, entity: str, *tables: str) -> None:
     for table in tables:
         db.execute(f"DELETE FROM tracker_{table} WHERE entity = ?", [entity])

@@ -47,15 +47,10 @@ def update(
             return is_due
 
 
-def _saved(db: Connection, entity: str) -> bytes | None:
-    row = db.execute("SELECT model FROM tracker_models WHERE entity = ?", [entity]).fetchone()
-    return row[0] if row else None
-
-
 def _place(context: Context, row: Progress, new: list[Window]) -> None:
     db = context.reading()
     spoken = sorted((w for w in new if not w.is_baseline), key=lambda w: (w.thread, w.start))
-    if saved := _saved(db, row.entity):
+    if saved := store.model(db, row.entity):
         windows = []
         for thread, some in groupby(spoken, lambda one: one.thread):
             first, *rest = some
@@ -86,7 +81,7 @@ def assign(
 ) -> list[dict[str, Any]]:
     db = context.reading()
     is_current = store.progress(db, entity).made_with.endswith(" " + embedding.model_name(context))
-    if not (is_current and (saved := _saved(db, entity))):
+    if not (is_current and (saved := store.model(db, entity))):
         raise LychdError(f"{entity} has no clusters yet.", "`lychd tracker run` looks for them.")
     if not exchanges:
         return []
