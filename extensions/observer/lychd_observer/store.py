@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from sqlite3 import Connection
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from lychd.api import Context, LychdError
 
@@ -43,7 +43,13 @@ class Clash(LychdError):
 def record(context: Context, observed: Iterable[Observed]) -> int:
     """All of them or none. Returns how many were new."""
     with context.of(NAME).writing() as db:
-        return insert(db, map(as_row, observed))
+        return insert(db, (as_row(_checked(one)) for one in observed))
+
+
+def _checked(one: Observed) -> Observed:
+    if one.role not in get_args(Role) or not (one.id and one.thread.strip()):
+        raise LychdError("An event needs an id, a thread, and the role user, entity or system.")
+    return one
 
 
 def as_row(one: Observed) -> Row:
@@ -124,6 +130,24 @@ def at(context: Context, entity: str, positions: Iterable[int]) -> list[Observed
     return [_observed(row) for row in rows if row]
 
 
+def latest(context: Context, entity: str, thread: str, count: int) -> list[Observed]:
+    """The end of a thread, oldest first."""
+    query = f"{_SELECT} AND thread = ? ORDER BY position DESC LIMIT ?"
+    rows = context.of(NAME).reading().execute(query, (entity, thread, count)).fetchall()
+    return [_observed(row) for row in reversed(rows)]
+
+
+def newest(db: Connection, entity: str, count: int) -> list[dict[str, Any]]:
+    query = "SELECT time, thread, role, kind FROM observer_events WHERE entity = ?"
+    return [*map(dict, db.execute(f"{query} ORDER BY position DESC LIMIT ?", (entity, count)))]
+
+
+def positions(context: Context, entity: str, ids: Iterable[str]) -> list[int]:
+    query = "SELECT position FROM observer_events WHERE entity = ? AND id = ?"
+    db = context.of(NAME).reading()
+    return [row[0] for name in ids for row in db.execute(query, (entity, name))]
+
+
 def _observed(row: Row) -> Observed:
     entity, name, thread, role, text, speaker, kind, time, data, private, position = row
     data = json.loads(data) if data else {}
@@ -157,11 +181,12 @@ def private_threads(context: Context, entity: str) -> set[str]:
 
 def which_entity(context: Context, name: str | None) -> str:
     """The entity that a command means. A home made only of imported logs declares none."""
-    if name is None and not context.entities and (seen := entities(context)):
+    meant = context.entity(name)
+    if name is None and meant == "default" and (seen := entities(context)) and meant not in seen:
         if len(seen) > 1:
             raise LychdError(f"There are {', '.join(seen)}.", "Choose with --entity.")
         return seen[0]
-    return context.entity(name)
+    return meant
 
 
 def delete(db: Connection, entity: str, thread: str | None) -> None:
