@@ -34,7 +34,8 @@ def command(home, *args):
     home.run("observe", *args)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
-        f"{args[0]}: {time.monotonic() - began:.1f} s; processor time {sum(used[:2]) - before:.1f}; "
+        f"{args[0]}: {time.monotonic() - began:.1f} s; "
+        f"processor time {sum(used[:2]) - before:.1f}; "
         f"most memory so far {used.ru_maxrss >> 10} MB",
         flush=True,
     )

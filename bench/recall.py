@@ -67,7 +67,7 @@ def imported(folder, rows):
 
 
 def score(samples, folder):
-    counts = defaultdict(list)
+    counts, brought = defaultdict(list), []
     for number, sample in enumerate(samples):
         home, asked = imported(folder / str(number), turns(sample)), [*questions(sample)]
         file = saved(folder / "queries.jsonl", ({"query": one[0]} for one in asked))
@@ -76,6 +76,10 @@ def score(samples, folder):
         part = "the first two (tuned on)" if number < TUNED_ON else "the other three"
         for (_, evidence, _), ids in zip(asked, plain(home, asked), strict=True):
             counts["BM25 with dense search"].append((len(evidence & ids), len(evidence)))
+        for query, evidence, _ in asked:
+            home.host.call("memory", "before_call", call=(call := asking(query)))
+            brought.append((notes := call.notes["memory"])["words"])
+            counts["in a call"].append((len(evidence & {*notes["events"]}), len(evidence)))
         for (_, evidence, category), result in zip(asked, results["results"], strict=True):
             assert sum(sizes[one] for one in result["events"]) <= BUDGET
             for group in (sample["sample_id"], part, f"category {category}", "whole"):
@@ -87,6 +91,11 @@ def score(samples, folder):
         error = 1.96 * shares.std() / len(pairs) ** 0.5
         pooled = found.sum() / wanted.sum()
         print(f"{group:26}{len(pairs):5}  {shares.mean():.3f} ±{error:.3f}  {pooled:.3f}")
+    print(f"a call brought {np.mean(brought):.0f} words on average")
+
+
+def asking(query):
+    return Call("default", {"messages": [{"role": "user", "content": query}]}, "asking")
 
 
 def signals(context, held, query):
@@ -153,8 +162,7 @@ def speed(samples, folder, count=100_000):
 
     def call(query):
         observer.record(context, [observer.Observed("default", "main", "user", f"{query} Well?")])
-        body = {"messages": [{"role": "user", "content": query}]}
-        home.host.call("memory", "before_call", call=Call("default", body))
+        home.host.call("memory", "before_call", call=asking(query))
 
     timed("a call, with one new event", [lambda q=q: call(q) for q in asked])
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")

@@ -1,5 +1,6 @@
 """Memory with its vectors in a real PostgreSQL, which has pgvector from conda-forge."""
 
+import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +22,10 @@ def cluster(monkeypatch):
 
     with tempfile.TemporaryDirectory(prefix="lychd-pgvector-") as folder:
         Path(folder).chmod(0o755)  # under root, the server runs as another user
-        tools.install("pgvector >=0.8,<1", prefix := Path(folder) / "programs")
+        tools.install("postgresql >=18,<19", prefix := Path(folder) / "programs")
+        tools.install("pgvector ==0.8.1", apart := Path(folder) / "pgvector")
+        for path in [*apart.glob("lib/vector.so"), *apart.glob("share/extension/vector*")]:
+            shutil.copy(path, prefix / path.relative_to(apart))
         monkeypatch.setattr(clusters.programs, "find", lambda *_: prefix / "bin")
         monkeypatch.setenv("PGPASSWORD", clusters.PASSWORD)
         with closing(clusters.Cluster()) as cluster:

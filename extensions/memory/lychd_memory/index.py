@@ -105,7 +105,8 @@ def opened(context: Context, entity: str, *, with_vectors: bool = True) -> Itera
             index = Index(edition)
         new = db.execute(
             "SELECT position, thread, speaker, time, words, cues, terms, "
-            f"{'vector' if with_vectors else 'NULL'}, stamp FROM memory_traces WHERE entity = ? AND position > ? ORDER BY position",
+            f"{'vector' if with_vectors else 'NULL'}, stamp "
+            "FROM memory_traces WHERE entity = ? AND position > ? ORDER BY position",
             (entity, index.last[0]),
         )
         while rows := new.fetchmany(50_000):

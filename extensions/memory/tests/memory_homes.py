@@ -1,6 +1,6 @@
 """A home whose model is scripted, and whose vectors need no download."""
 
-import zlib
+from typing import ClassVar
 
 import lychd_observer as observer
 from lychd.api import Call
@@ -13,13 +13,17 @@ DAY, START = 86400, 1709287200  # 1 March 2024
 class WordCounts:
     """In place of the sentence model, which the slow tests use."""
 
+    places: ClassVar = {}
+
     def embed(self, texts):
         import numpy as np
 
-        vectors = np.full((len(texts), 1021), 0.001, np.float32)
+        vectors = np.full((len(texts), 384), 0.001, np.float32)
         for vector, text in zip(vectors, texts, strict=True):
             for word in text.lower().split():
-                vector[zlib.crc32(word.strip(".,?!").encode()) % 1021] += len(word) > 3
+                vector[self.places.setdefault(word.strip(".,?!"), len(self.places))] += (
+                    len(word) > 3
+                )
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

@@ -96,6 +96,7 @@ def _checked(
     is_sheet: bool,
 ) -> Iterator[Row]:
     entity = cache(lambda name: context.entity(name or how.entity))
+    gaps = _Gaps()
     for line, fields in rows:
         try:
             one = observed(fields, "", how.thread or stem)
@@ -110,7 +111,21 @@ def _checked(
             raise BadLine(line, error) from None
         except LychdError as error:
             raise BadLine(line, f"{error.message} {error.hint}".strip(" .")) from None
+        gaps.see("id", line, is_given=bool(one.id))
+        gaps.see("thread", line, is_given=bool(how.thread) or "thread" in fields)
         yield (*store.as_row(one), by_month and round(by_month, 6), line)
+
+
+class _Gaps:
+    """A file may do without a field. If only some rows lack it, that is a mistake."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str, bool], int] = {}
+
+    def see(self, field: str, line: int, *, is_given: bool) -> None:
+        self._first.setdefault((field, is_given), line)
+        if (field, not is_given) in self._first:
+            raise BadLine(self._first[field, False], f"the {field} is missing")
 
 
 def _by_time(spool: sqlite3.Connection, time: str) -> str:

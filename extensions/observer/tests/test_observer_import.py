@@ -107,6 +107,8 @@ BAD = {
     "line 5: it has more cells": CLEAN + "3,garden,user,,Well, then\n",
     "line 5: its quotation marks": CLEAN + '3,garden,user,,"Well\n4,garden,user,,then\n',
     "line 5: the text is missing": CLEAN + "3,garden,user\n",
+    "line 5: the id is missing": CLEAN + ",garden,user,,Well\n",
+    "line 1: the thread is missing": lines({"id": 0, "role": "user", "text": ""}, *OWN),
     "line 5: the thread is empty": CLEAN + "3,,user,,Well\n",
     "line 5: The id '1' already .* another text": CLEAN + "1,garden,user,,Tulips?\n",
     "line 2: it is not utf-8": CLEAN.encode("cp1252"),
