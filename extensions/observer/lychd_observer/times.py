@@ -20,10 +20,9 @@ _LAST = 2.5e11  # near the year 9999
 def readings(value: object, zone: tzinfo = UTC, *, in_sheet: bool = False) -> Readings:
     """Raises ValueError for what is no time, or only part of one."""
     text = " ".join(str(value).split())
+    one: float | None
     if _NUMBER.fullmatch(text) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
         one = _of_number(float(text.replace(",", ".")), zone, in_sheet)
-    elif isinstance(value, float) and value == value:
-        one = _of_number(value, zone, in_sheet)
     elif found := _EITHER.search(text):
         return _both(found, zone)
     else:
@@ -63,7 +62,7 @@ def _of_words(text: str, zone: tzinfo) -> float | None:
         moment: datetime | None = datetime.fromisoformat(text)
     except ValueError:
         moment = _of_prose(text)
-    return moment and moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp() if moment else None
 
 
 def _of_prose(text: str) -> datetime | None:
