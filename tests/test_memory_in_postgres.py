@@ -58,14 +58,19 @@ def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, 
     def held():
         return [*map(tuple, context.reading().execute("SELECT position, stamp FROM memory_traces"))]
 
-    say("health", "A physician prescribed antibiotics.")
+    say(
+        "health",
+        "Hello there, how are you?",
+        "Not too well, sad to say.",
+        "A physician prescribed antibiotics.",
+    )
     assert "CREATE EXTENSION" in home.run("memory", "show", code=1)
     # It shares no word with the question, and is too old to be looked at for being new.
-    say("bus", *(f"Bus {n} was late." for n in range(400)))
-    assert recalled() != "health0"
+    say("bus", *(f"My bus {n} idles." for n in range(400)))
+    assert recalled() != "health2"
     cluster.sql("CREATE EXTENSION vector", "shop")
     home.tick()
-    assert recalled() == "health0" and len(copied()) == 401
+    assert recalled() == "health2" and len(copied()) == 403
     saved = home.save()
     say("undone", "Tulips bloom.", "So do roses.")
     home.restore(saved)
@@ -75,5 +80,5 @@ def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, 
     with pytest.raises(LychdError, match="Not every extension has forgotten"):
         context.forget("default", "health")
     cluster.start()
-    assert recalled() != "health0"
+    assert recalled() != "health2"
     assert copied() == held() and len(held()) == 401

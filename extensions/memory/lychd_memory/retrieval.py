@@ -26,7 +26,7 @@ class Retrieval:
         self._context, self._entity, self._tracked = context, call.entity, tracked
         self.hidden = observer.private_threads(context, call.entity) - {thread}
         self.end = observer.latest(context, call.entity, thread, 24)
-        asked = next((one for one in reversed(call.sent) if one.get("role") == "user"), {})
+        asked = [{}, *(dict(one) for one in call.sent if one.get("role") == "user")][-1]
         self.query = observer.text_of(asked.get("content"))
         self._speaker = str(asked.get("name") or call.options.get("speaker") or "").strip()
         self._sent = {observer.text_of(one.get("content")).strip() for one in call.sent}

@@ -72,7 +72,7 @@ def advance(context: Context, entity: str, most: int) -> int:
         return 0
     kept = [one for one in events if is_episode(one)]
     # Outside the transaction: this is the slow part.
-    vectors = embedding.embedder(context).embed([one.text for one in kept]) if kept else []
+    vectors = [*embedding.embedder(context).embed([one.text for one in kept])] if kept else []
     with context.writing() as db:
         still = observer.at(context, entity, [one.position for one in events])
         if progress(db, entity) != before or [e.id for e in still] != [e.id for e in events]:
@@ -113,7 +113,7 @@ def _trace(one: Observed) -> tuple[object, ...]:
 
 def _packed(vector: "Vectors") -> bytes:
     """A byte for each number. Only its direction counts."""
-    return (vector * (127 / abs(vector).max())).round().astype("int8").tobytes()
+    return bytes((vector * (127 / abs(vector).max())).round().astype("int8"))
 
 
 def delete(db: Connection, entity: str, thread: str | None) -> None:

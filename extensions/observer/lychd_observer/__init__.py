@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
 from lychd.api import Call, Context, Event, LychdError, Panel, Reply, hook
-from lychd_observer import live, posting, store
+from lychd_observer import live, losses, posting, store
 from lychd_observer.fields import text_of
 from lychd_observer.formats import texts_under
 from lychd_observer.live import UPDATES, thread_of
@@ -99,4 +99,4 @@ def panels(context: Context, entity: str) -> list[Panel]:
 
 @hook
 def inventory(context: Context) -> Mapping[str, str]:
-    return store.inventory(context.reading())
+    return losses.inventory(context.reading())

@@ -30,7 +30,7 @@ class Chats:
         name = word(about, "thread") or ("" if is_call else word(about, "id")) or self._thread
         thread = name or self._unnamed(points)
         for one, point in zip(turns, points[1:], strict=True):
-            shared = {
+            shared: Fields = {
                 key: about[key] for key in ("entity", "time", "private", "model") if key in about
             }
             row = {"text": "", **shared} | {key: v for key, v in one.items() if v is not None}
