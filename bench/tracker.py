@@ -14,7 +14,6 @@ from pathlib import Path
 from tracker_score import ami
 from tracker_sets import dialogues, intents
 
-
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys, time

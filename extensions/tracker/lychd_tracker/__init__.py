@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import lychd_observer as observer
-from lychd.api import Context, Entry, Request, hook
+from lychd.api import Context, Entry, Panel, Request, hook
 from lychd_tracker import baseline, extra, labels, state, store
 from lychd_tracker.windows import cluster_id
 
@@ -67,6 +67,18 @@ def actions(context: Context) -> Mapping[str, Callable[..., Any]]:
         "name": name,
         "baseline": partial(baseline.measure, context),
     }
+
+
+@hook
+def panels(context: Context, entity: str) -> list[Panel]:
+    def document() -> str:
+        from lychd_tracker import page
+
+        return page.render(context, entity)
+
+    rows = state.largest(context, entity)
+    text = "The largest clusters, as last tracked." if rows else "There are no clusters yet."
+    return [Panel("Recurring modes", text, rows, None if extra.missing() else document)]
 
 
 @hook

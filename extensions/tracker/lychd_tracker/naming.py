@@ -9,7 +9,7 @@ from lychd_tracker import labels, ladder, tracking
 from lychd_tracker.ladder import Ladder
 from lychd_tracker.store import Overtaken
 from lychd_tracker.survey import Survey
-from lychd_tracker.windows import NAMING, cluster_id
+from lychd_tracker.windows import cluster_id
 
 LONGEST = 120  # characters of a label
 
@@ -121,8 +121,7 @@ def _worded(
             f"Some replies differ from others in this way: {one['traits']}. "
             "Name that way of replying in at most six plain words. Answer with the name alone."
         )
-        options = {"support": "none", "retrieval": "abstention", "kind": NAMING}
-        options |= {"private": "yes"}
+        options = {"support": "none", "retrieval": "abstention", "kind": "naming"}  # not recorded
         asked = [{"role": "user", "content": question}]
         reply = context.chat(entity, asked, thread="tracker-naming", options=options, max_tokens=24)
         words = " ".join(reply.text.strip().partition("\n")[0].strip("\"'*. ").split())[:LONGEST]

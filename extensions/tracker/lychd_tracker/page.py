@@ -21,7 +21,7 @@ _COLOURS = [
 
 
 def write(context: Context, entity: str, file: Path) -> None:
-    page = _FIRST_LINE + render(context, entity).encode(errors="replace")
+    page = render(context, entity).encode(errors="replace")
     try:
         if file.exists():
             with file.open("rb") as old:

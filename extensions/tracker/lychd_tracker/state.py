@@ -35,6 +35,24 @@ def state(context: Context, entity: str, thread: str = "main") -> dict[str, Any]
     }
 
 
+def largest(context: Context, entity: str) -> list[dict[str, Any]]:
+    db = context.reading()
+    sizes = db.execute(
+        "SELECT cluster, count(*) FROM tracker_windows WHERE entity = ? AND cluster IS NOT NULL "
+        "GROUP BY cluster ORDER BY 2 DESC LIMIT 20",
+        [entity],
+    )
+    return [
+        {
+            "cluster": cluster_id(cluster),
+            "windows": count,
+            "level": labels.current(db, entity, cluster)["level"],
+            "label or traits": _label(context, entity, cluster),
+        }
+        for cluster, count in sizes.fetchall()
+    ]
+
+
 def _examples(context: Context, entity: str, thread: str, cluster: int) -> list[str]:
     hidden = observer.private_threads(context, entity) - {thread}
     best = store.select(

@@ -10,7 +10,6 @@ from lychd_observer import Observed
 from lychd_tracker import manner
 
 BASELINE = "baseline"  # the kind of an event that shows the model's default manner
-NAMING = "naming"  # of the tracker's own question to the model, which it does not track
 UNNAMED = "unnamed"  # the family of a perturbation that gives none
 
 
@@ -47,7 +46,7 @@ def cut(events: Iterable[Observed], size: int = 1) -> Iterator[list[Observed]]:
     held: list[Observed] = []
     between: list[Observed] = []
     count, has_ended = 0, False
-    for event in (one for one in events if one.kind != NAMING):
+    for event in events:
         if event.role == "system":
             between.append(event)
             continue
