@@ -161,9 +161,14 @@ def eject(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: Json = F
 
 
 @app.command()
-def demo(json: Json = False) -> None:
-    """Update a small daemon three times, in a scratch home."""
+def demo(
+    entity: Annotated[
+        bool, typer.Option("--entity", help="Carry an AI entity, with a scripted model, instead.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Update a small daemon a few times, in a scratch home."""
     from lychd.demo import tell_the_story
 
-    acts = tell_the_story()
+    acts = tell_the_story(entity=entity)
     report({"acts": acts}, ["", "To do this for your own daemon: lychd init --adopt CHECKOUT"])

@@ -65,6 +65,10 @@ def status(json: Json = False) -> None:
         lines.append("Read it with `lychd show`; then `lychd approve` or `lychd deny`.")
     elif cycle and (cycle.state == "stuck" or (cycle.state == "switching" and not supervised)):
         lines.append(f"Its switch stopped at `{cycle.step}`: `lychd up` goes on from there.")
+        if cycle.state == "stuck":
+            from lychd.reactor import situation
+
+            lines += situation.describe(home, cycle)
     if resolving:
         lines.append(f"Cycle {resolving['cycle']} is being fixed by hand: `lychd resolve` goes on.")
     of_the_entity, more = entity.status(journal, codex.enabled)

@@ -30,7 +30,7 @@ def save(switch: Switch) -> None:
 
 def put_back(switch: Switch) -> None:
     cycle, saved = switch.cycle, switch.home.state_save_point(switch.cycle.id)
-    if not saved.exists():
+    if not saved.exists() or cycle.data == "keep":
         return
     if cycle.kind == "rollback":
         if _displaced(switch).exists():  # or it was never touched
