@@ -286,6 +286,7 @@ def test_there_is_one_and_it_answers_whoever_holds_the_lock_and_idles(shop, resi
     assert not process.children()
 
     shop.sql("UPDATE facts SET value = 7 WHERE name = 'notifications'", shop.home / "journal.db")
+    shop.configure("vessel", poll="2h")  # which brings on a round
     eventually(lambda: "Traceback" in resident.log)
     time.sleep(1)
     assert "its work crashes" in shop.text("serve", "--check", code=1)
