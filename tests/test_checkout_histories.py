@@ -115,7 +115,8 @@ def test_a_change_that_was_reverted_does_not_conflict_and_one_that_stands_does(s
     scene.release(a=1)
 
     built = scene.update()
-    assert (built["app.py"], built["mine.py"], scene.subjects) == (app(a=1), "1", ["Try"])
+    assert (built["app.py"], built["mine.py"]) == (app(a=1), "1")
+    assert scene.subjects == ["Try", "Take that back"]
 
     save(scene.local.folder, "Mine", a="mine")
     scene.release(a=2)

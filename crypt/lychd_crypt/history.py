@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from lychd_crypt import contents, trees, vcs
-from lychd_crypt.dream import Dream
+from lychd_crypt.dream import NOTHING, Dream
 from lychd_crypt.rewriting import Rewriter
 from lychd_crypt.trees import Entry
 
@@ -72,12 +72,14 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     healed = {path: changes[n + 1] for path, n in last.items() if n + 1 < len(changes)}
     if not healed:
         return tip
+    original = {change.id: change.commit for change in dream.changes(frozen, base)}
     dream.mark_tip(tip)
     stay = _empty(dream, target)
-    for path, end in healed.items():  # only commits that come to nothing together are dropped
+    for path, end in healed.items():  # only commits that upstream has taken over are dropped
         start = next(n for n, change in enumerate(changes) if path in change.conflicts)
-        ends = (f"{changes[start].commit}^", end.commit)
-        if len({trees.entry(dream, commit, path) for commit in ends}) > 1:
+        first = changes[start]
+        did_something = _differs(dream, path, *(original.get(c.id, c.commit) for c in (first, end)))
+        if not did_something or _differs(dream, path, first.commit, end.commit):
             stay |= {change.id for change in changes[start : last[path] + 2]}
     for change in changes:
         for source in {healed[path].commit for path in change.conflicts if path in healed}:
@@ -89,6 +91,12 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
         doomed = f"({' | '.join(emptied)}) & ::{_TIP}"
         dream.jj("abandon", "--retain-bookmarks", doomed, committer=committer)
     return dream.tip()
+
+
+def _differs(dream: Dream, path: str, first: str, last: str) -> bool:
+    """Whether a run of commits, as a whole, changes a file."""
+    parent = dream.git("rev-parse", "-q", "--verify", f"{first}^", check=False).out.strip()
+    return trees.entry(dream, parent or NOTHING, path) != trees.entry(dream, last, path)
 
 
 def _empty(dream: Dream, target: str) -> set[str]:
