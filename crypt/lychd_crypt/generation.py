@@ -1,7 +1,6 @@
 """A generation: one sealed, runnable build of the body and its extensions."""
 
 import json
-import os
 import shutil
 import stat
 from dataclasses import dataclass
@@ -82,7 +81,7 @@ class Generation:
 
     def seal(self, manifest: Manifest) -> None:
         (self.folder / "seal.json").write_text(json.dumps(self._digests()))
-        _sync_file_system(self.folder)
+        files.sync_file_system(self.folder)
         files.write(self.folder / "manifest.json", manifest.model_dump_json(indent=1))
 
     def unseal(self) -> None:
@@ -132,14 +131,3 @@ class Generation:
             for root in (self.src, self.extensions)
             for name, found in files.tree_digests(root, "__pycache__".__eq__).items()
         }
-
-
-def _sync_file_system(folder: Path) -> None:
-    """One call for thousands of files, which must outlast a power cut once they are in use."""
-    import ctypes
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        ctypes.CDLL(None).syncfs(descriptor)
-    finally:
-        os.close(descriptor)
