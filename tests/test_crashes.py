@@ -151,7 +151,7 @@ def test_evolve_leaves_the_service_alone_though_killed_at_every_point_in_turn(ri
 
     assert (rig.check(), rig.site.get("MARK")) == ("old", "same process")
     assert len(rig.home.generations()) == generations + 1
-    assert os.listdir(rig.home.snapshots) == [f"anchor-{rig.latest.id}"]
+    assert os.listdir(rig.home.snapshots) == ["save-point-1"]
     rig.site.lychd("approve")
     assert rig.check() == "new"
 
