@@ -89,10 +89,10 @@ def test_by_default_each_entity_writes_a_handoff_and_reads_it_afterwards(make, m
     assert "Answer 1." in asked[2] and "Answer 2." in asked[3] and "Answer 1." not in asked[3]
 
 
-def test_a_failure_warns_or_blocks_as_the_codex_says(make, model, capsys):
+def test_a_failure_warns_or_blocks_as_the_codex_says(make, model):
     model.script = lambda body: ""
-    make({}).emit(BEFORE)
-    assert "Warning: The ceremony handoff of default failed" in capsys.readouterr().err
+    (home := make({})).emit(BEFORE)
+    assert "The ceremony handoff of default failed" in home.host.faults["ceremonies"]
     home, event = make({"blocking": ["handoff"]}), Event("before-update", "8", data=CYCLE)
     with pytest.raises(Refusal, match=r"Step note \(ask\): The entity gave no answer"):
         home.emit(event)
@@ -116,16 +116,18 @@ def test_an_update_waits_for_the_magus_and_the_handoff_for_the_update(make, mode
 
 def test_a_request_ends_with_its_cycle_or_its_time(make, monkeypatch):
     home = make(gate=GATE)
-    for key in "12":
+    for key in "123":
         with pytest.raises(Refusal):
             home.emit(Event("before-update", key, data={"cycle": key}))
-    home.emit(Event("cycle-ended", "1", data={"cycle": "1"}))
+        if key == "1":
+            home.emit(Event("cycle-ended", key, data={"cycle": key}))
+            assert states(home) == ["failed"]
     home.tick()
-    assert states(home) == ["failed", "waiting"]
+    assert states(home) == ["failed", "failed", "waiting"]
     later = time.time() + 8 * 86400
     monkeypatch.setattr(engine.time, "time", lambda: later)
     home.tick()
-    assert "nobody answered" in record(home)[1]["reason"]
+    assert "nobody answered" in record(home)[2]["reason"]
     assert not home.context("ceremonies").waiting()
 
 
@@ -172,6 +174,9 @@ def test_a_broken_file_is_named_and_silences_no_other(make):
     home.emit(Event("waking", "1"))
     home.emit(BEFORE)
     assert states(home) == ["done"] and "ceremonies/broken.toml" in home.host.faults["ceremonies"]
+    (home.root / "ceremonies" / "wide.toml").write_bytes(DIARY.encode("utf-16"))
+    home.emit(Event("waking", "2"))
+    assert states(home) == ["done"] * 2 and "wide.toml" in home.host.faults["ceremonies"]
     with pytest.raises(Refusal, match=r"gate\.toml"):
         make(gate=GATE + "]").emit(BEFORE)
 
@@ -293,6 +298,15 @@ def test_a_kill_between_a_write_and_its_record_writes_nothing_twice(make, monkey
     assert block(home, "diary") == "Answer 1.\n\nAnswer 1. Answer 2."
 
 
+def test_the_panels_show_one_entity(make):
+    home = make(entities=["wren", "robin"], diary=f'entities = "wren"{DIARY}')
+    home.emit(Event("waking", "1"))
+    context = home.context("ceremonies")
+    declared, recent = lychd_ceremonies.panels(context, "wren")
+    assert (declared.rows[0]["when"], recent.rows[0]["state"]) == ("on waking", "done")
+    assert [one.rows for one in lychd_ceremonies.panels(context, "robin")] == [[], []]
+
+
 def test_the_inventory_names_each_trigger(make):
     home = make({"bundled": ["reflection"], "timezone": "Asia/Tokyo"}, gate=GATE)
     assert [*lychd_ceremonies.inventory(home.context("ceremonies"))] == [
@@ -315,13 +329,16 @@ def test_once_across_a_real_kill_and_several_processes(make, model):
     model.script = script
     argv = home.argv("ceremony", "run", "diary", "--key", "k")
     with subprocess.Popen(argv) as first:
-        while not reached.wait(0.05):
-            assert first.poll() is None
-        others = [subprocess.Popen(argv) for _ in range(2)]
-        home.tick()  # leaves a run alone while its process lives
-        assert len(model.requests) == 2
-        first.kill()
-    killed.set()
+        try:
+            while not reached.wait(0.05):
+                assert first.poll() is None
+            others = [subprocess.Popen(argv) for _ in range(2)]
+            home.tick()  # leaves a run alone while its process lives
+            assert len(model.requests) == 2
+        finally:
+            first.kill()
+            first.wait()
+            killed.set()
     assert [other.wait() for other in others] == [0, 0]
     assert block(home, "diary") == "Answer 1.\n\nAnswer 1. Answer 3."
     assert (states(home), len(model.requests)) == (["done"], 3)

@@ -15,7 +15,8 @@ _NEWEST = "scaffold_blocks CROSS JOIN scaffold_revisions USING (entity, name, re
 
 def block_of(values: Mapping[str, Any]) -> Block:
     known = {field: values[field] for field in _FIELDS}
-    return Block(**known | {"removed": bool(known["removed"]), "threads": (*known["threads"],)})
+    known.update(removed=bool(known["removed"]), threads=tuple(known["threads"]))
+    return Block(**known)
 
 
 def _select(db: Connection, source: str, *values: object) -> list[Block]:
@@ -52,6 +53,11 @@ def history(db: Connection, entity: str, name: str | None = None) -> list[Block]
     """Oldest first."""
     condition = "entity = ? AND name = coalesce(?, name) ORDER BY entry, position"
     return _select(db, f"scaffold_revisions WHERE {condition}", entity, name and checked_name(name))
+
+
+def recent(db: Connection, entity: str, count: int) -> list[Block]:
+    source = "scaffold_revisions WHERE +entity = ? ORDER BY rowid DESC LIMIT ?"  # `+`: no sorting
+    return _select(db, source, entity, count)
 
 
 def by_key(db: Connection, entity: str, key: str) -> Block | None:

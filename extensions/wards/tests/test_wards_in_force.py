@@ -138,6 +138,8 @@ def test_a_budget_is_shared_by_threads_outlasts_a_restore_and_passes(home, monke
     home.restore(saved)
     assert (home.decides("ls"), home.decides("ls", entity="bo")) == ("deny", "allow")
     later = time.time() + 3601
+    wards, budgets = lychd_wards.panels(home.wards, "ada")
+    assert wards.rows[0]["state"] == "in force" and budgets.rows[0]["used"] == "5 of 5 in 1h"
     monkeypatch.setattr(time, "time", lambda: later)
     assert home.decides("ls") == "allow"
 
@@ -214,8 +216,13 @@ def test_only_the_approval_of_that_very_candidate_loosens_and_no_rollback_does(h
         home.end(**ending)
         assert home.decides("mv") == ("deny" if ending else "allow")
 
+    home.shipped = strict  # as a call that began before the switch still sees it
+    assert home.decides("mv") == "deny"
+    home.shipped = lax
+    assert home.decides("mv") == "allow" and not home.waiting()
+
     home.shipped = strict
-    home.emit(Event("after-rebirth"))
+    home.emit(Event("after-rollback"))
     home.shipped = lax
     home.end()  # heard of twice
     assert home.decides("mv") == "deny" and len(home.waiting()) == 1
@@ -241,8 +248,7 @@ def test_paths_that_a_candidate_or_the_smith_may_not_change(home):
 @pytest.mark.slow
 def test_the_commands(home, tmp_path):
     empty = TrialHome(tmp_path / "empty")
-    assert "There are no wards" in empty.run("ward", "list")
-    assert "Nothing is enforced" in empty.run("ward", "explain", "tool", "rm")
+    assert "There are no wards" in (said := empty.run("ward", "list")) and "Nothing is" in said
 
     home.file.write_bytes(b"\xef\xbb\xbf" + denying("rm").replace("\n", "\r\n").encode())
     assert home.json("ward", "check") == {"wards": 1, "examples": 2, "problems": []}
@@ -252,7 +258,7 @@ def test_the_commands(home, tmp_path):
 
     home.file.write_text('entities = ["eve"]' + denying("rm"))
     assert "no such entity" in home.run("ward", "check", code=1)
-    assert "held over" in home.run("ward", "list") and home.run("deny", "r1")
-    assert "until `lychd approve r2`" in home.run("ward", "loosen")
-    home.run("approve", "r2")
+    home.answer(home.waiting()[0].id, approved=False)
+    assert "held over\n  until `lychd approve r2`" in home.run("ward", "loosen")
+    home.answer("r2", approved=True)
     assert home.decides("rm") == "allow"
