@@ -32,13 +32,13 @@ def require_known(vessel: Vessel, codex: Codex) -> None:
         )
 
 
-def gather(update: Update, targets: dict[str, str]) -> bool:
+def gather(update: Update, targets: dict[str, str], *, commits: bool = True) -> bool:
     """Freeze Local, and fill in the cycle's inputs. False if they are what already runs."""
     home, codex, cycle = update.vessel.home, update.codex, update.cycle
     bases, running = update.vessel.bases, home.active().manifest.sources
     for name, target in targets.items():
         local = home.local(name, codex)
-        frozen, left_out = local.freeze()
+        frozen, left_out = local.freeze() if commits else local.glimpse()
         submodules.require_recorded(local.dream, frozen, local.folder, local.private)
         cycle.repositories[name] = Repository(
             base=bases[name],

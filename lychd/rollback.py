@@ -1,5 +1,7 @@
 """Go back to an earlier generation at the Magus's request."""
 
+from itertools import takewhile
+
 from lychd import switching
 from lychd.body import Body
 from lychd.cycle import Outcome, recover, refuse_while_resolving, withdraw_waiting
@@ -30,7 +32,7 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
         if finished and (finished.kind == "rollback" or finished.state == "rolled-back"):
             return Outcome.of(finished)  # a switch whose command died has gone back already
         refuse_while_resolving(vessel)
-        promotions = _to_undo(vessel, number)
+        promotions = to_undo(vessel, number)
         running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
         if data != "displace":
             _require_same_database(running, earlier)
@@ -68,14 +70,19 @@ def _require_same_database(running: Body, earlier: Body) -> None:
         )
 
 
-def _to_undo(vessel: Vessel, number: int | None) -> list[Cycle]:
-    home, promotions = vessel.home, lineage(vessel)
-    reachable = []
-    for promotion in promotions:
-        previous = home.generation(promotion.previous or 0)
-        if not (previous.is_sealed() and home.save_point(promotion.id).exists()):
-            break
-        reachable.append(previous.number)
+def undoable(vessel: Vessel) -> list[Cycle]:
+    """Of the lineage, those whose earlier generation and Save Point are still there."""
+
+    def has_a_way_back(promotion: Cycle) -> bool:
+        previous = vessel.home.generation(promotion.previous or 0)
+        return previous.is_sealed() and vessel.home.save_point(promotion.id).exists()
+
+    return [*takewhile(has_a_way_back, lineage(vessel))]
+
+
+def to_undo(vessel: Vessel, number: int | None) -> list[Cycle]:
+    home, promotions = vessel.home, undoable(vessel)
+    reachable = [promotion.previous for promotion in promotions]
     if not reachable:
         raise LychdError(f"There is no generation before {home.active().number} to go back to.")
     if number is not None and number not in reachable:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lychd.reactor import way_back
 from lychd.records import WayBack
-from lychd.rollback import _to_undo
+from lychd.rollback import to_undo
 from lychd.vessel import Vessel
 
 _WOULD: dict[WayBack, str] = {
@@ -27,7 +27,7 @@ class Preview:
 
 
 def preview(vessel: Vessel, number: int | None) -> Preview:
-    home, promotions = vessel.home, _to_undo(vessel, number)
+    home, promotions = vessel.home, to_undo(vessel, number)
     ways, lines = way_back.plan(home, promotions), []
     for promotion, way in zip(promotions, ways, strict=True):
         lines.append(

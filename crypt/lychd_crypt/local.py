@@ -100,6 +100,14 @@ class Local:
         self.dream.take(self.folder, frozen)
         return frozen, left_out
 
+    def glimpse(self) -> tuple[str, list[str]]:
+        """As `freeze`, but edits stay uncommitted here."""
+        left_out = self.notice_edits()
+        revision = "coalesce(@ ~ empty(), first_parent(@))"
+        found = self.jj("log", "--no-graph", "-r", revision, "-T", "commit_id")
+        self.dream.take(self.folder, found)
+        return found, left_out
+
     def _refuse_private_edits(self) -> None:
         paths = [f"root:{_literal(path)}" for path in self.private]
         if edited := self.jj("diff", "--name-only", *paths).splitlines():

@@ -13,17 +13,39 @@ import platformdirs
 import typer
 
 from lychd import known_good
-from lychd.cli import homes, hosting, looking, mending, merging, running, serving, talking, updating
+from lychd.cli import (
+    altar,
+    checking,
+    homes,
+    hosting,
+    looking,
+    mending,
+    merging,
+    running,
+    serving,
+    talking,
+    updating,
+)
 from lychd.cli.common import invocation, report_error
 from lychd.cli.extended import Extended
 from lychd_base.errors import LychdError
 
 _HOMELESS = {"demo", "merge", "mend"}
 
-app = typer.Typer(
-    cls=Extended, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
-for commands in (homes, running, updating, looking, serving, talking, hosting, merging, mending):
+app = typer.Typer(cls=Extended, rich_markup_mode=None, pretty_exceptions_enable=False)
+for commands in (
+    homes,
+    running,
+    updating,
+    looking,
+    altar,
+    checking,
+    serving,
+    talking,
+    hosting,
+    merging,
+    mending,
+):
     app.add_typer(commands.app)
 
 
@@ -73,6 +95,9 @@ def main() -> None:
         if leaving.code == 2 and "--json" in sys.argv:  # the details have gone to stderr
             print(json.dumps({"error": "A wrong call.", "hint": "See `lychd --help`."}))
         raise
+    except BrokenPipeError:  # as in `lychd log | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except LychdError as error:
         report_error(error)
         sys.exit(1)

@@ -16,7 +16,7 @@ def serve(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Poll upstream on a schedule and serve the entity, until stopped.
+    """Poll upstream on a schedule and serve the review page and the entity, until stopped.
 
     The resident Vessel: promotes what the Codex (the settings) preauthorizes, notifies you, and
     offers an OpenAI-compatible endpoint in front of the entity's model.

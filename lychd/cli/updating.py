@@ -67,6 +67,9 @@ def evolve(
         ),
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Try again what failed before.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what is new, and what would conflict.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Prepare and verify an update.
@@ -75,7 +78,27 @@ def evolve(
     """
     from lychd.cycle import evolve
 
-    _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+    if dry_run:
+        return _foresee(open_vessel(), to, retry=retry)
+    return _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+
+
+def _foresee(vessel: "Vessel", to: str | None, *, retry: bool) -> None:
+    from lychd.cli import views
+    from lychd.dry_run import foresee
+
+    cycle, earlier = foresee(vessel, to)
+    if not cycle:
+        outcome, lines = "up-to-date", views.notice(vessel, "up-to-date", None)
+    else:
+        outcome, lines = "dry-run", [f"An update would take: {cycle.summary}"]
+        lines += [*views.review(cycle)][1:]
+        if any(change.conflicts for repo in cycle.repositories.values() for change in repo.changes):
+            lines.append("The Smith would try to resolve those conflicts.")
+        if earlier and not retry:
+            lines.append(f"Cycle {earlier.id} tried this, so it needs `--retry`.")
+        lines.append("Nothing was built, tested or changed. `lychd evolve` goes ahead.")
+    report({"outcome": outcome, "cycle": None, "record": cycle and cycle.model_dump()}, lines)
 
 
 @app.command()

@@ -53,7 +53,10 @@ Command = Annotated[Text, AfterValidator(with_plain_spaces)]
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, matching(NAME, "letters, digits, `.`, `-` or `_`")]
 Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "the name of an environment variable")]
-Variables = dict[Variable, Annotated[str, BeforeValidator(_as_text), matching(r"[^\0]*", "text")]]
+Variables = dict[
+    Variable,
+    Annotated[str, BeforeValidator(_as_text, str | float | bool), matching(r"[^\0]*", "text")],
+]
 Requirements = list[Annotated[Text, AfterValidator(_requirement)]]
 Inside = Annotated[Text, AfterValidator(_relative)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]

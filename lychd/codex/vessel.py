@@ -7,18 +7,19 @@ from ipaddress import ip_address
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from lychd.codex.values import Name, Secret, Table, Text
+from lychd.codex.values import Name, Secret, Table, Text, matching
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = r"^\s*(\d{1,9}(?:\.\d+)?) ?([smhd])\s*$"
 _TIME = r"((?:[01]?\d|2[0-3]):[0-5]\d|24:00)"
 
 
 def _seconds(value: object) -> float:
     """A bare number is refused: three days must not turn out to be three seconds."""
-    if not (match := re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?) ?([smhd])\s*", str(value))):
+    if not (match := re.fullmatch(_DURATION, str(value))):
         raise ValueError('must be a number with a unit, such as "90s", "15m", "6h" or "3d"')
     return float(match[1]) * _UNITS[match[2]]
 
@@ -55,12 +56,25 @@ def address(text: str) -> tuple[str, int]:
     raise ValueError('must be an IP address and a port, such as "127.0.0.1:7437"')
 
 
+def url_of(listen: str) -> str:
+    host, port = address(listen)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def _listen(text: str) -> str:
     address(text)
     return text
 
 
-Duration = Annotated[float, BeforeValidator(_seconds)]
+Duration = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "pattern": _DURATION})
+]
+Origin = Annotated[
+    Text,
+    AfterValidator(lambda text: text.rstrip("/")),
+    matching(r"https?://[\w.:\[\]-]+", "a URL with no path, such as https://lychd.example.com"),
+]
 
 
 class Vessel(Table):
@@ -73,14 +87,13 @@ class Vessel(Table):
     keep: int = Field(5, ge=1)
     notify: dict[Name, Secret] = {}
     listen: Annotated[Text, AfterValidator(_listen)] = "127.0.0.1:7437"
+    public_url: Origin | None = None
     consent_wait: Duration = Field(0, le=3600)
 
     @property
     def url(self) -> str:
         """At which this host reaches `listen`."""
-        host, port = address(self.listen)
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        return url_of(self.listen)
 
     @property
     def secrets(self) -> dict[str, Secret]:

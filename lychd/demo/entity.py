@@ -65,7 +65,7 @@ class EntityStory(Story):
         self.lychd("scaffold", "import", FILES / "entity/SOUL.md")
         self.lychd("scaffold", "seal", "soul-commitments")
         self.gateway = self.lychd("token")
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with programs.spawn(self.command("serve"), env=os.environ, **quiet) as vessel:
             try:
                 while vessel.poll() is None:

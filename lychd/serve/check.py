@@ -41,6 +41,16 @@ def answer(listener: socket.socket, *, is_well: bool) -> None:
 
 
 def ask(home: Home) -> None:
+    if not is_well(home):
+        raise LychdError(
+            f"The resident Vessel of {home.root} runs, but its work crashes or its gateway "
+            "is down.",
+            "The output of `lychd serve` has the cause.",
+        )
+
+
+def is_well(home: Home) -> bool:
+    """It raises if none answers."""
     try:
         with socket.socket(socket.AF_UNIX) as line, _address(home) as address:
             line.settimeout(PATIENCE)
@@ -52,12 +62,6 @@ def ask(home: Home) -> None:
         ) from None
     except (FileNotFoundError, ConnectionError):
         said = b""
-    if said == _WELL:
-        return
-    if said == _UNWELL:
-        raise LychdError(
-            f"The resident Vessel of {home.root} runs, but its work crashes or its gateway "
-            "is down.",
-            "The output of `lychd serve` has the cause.",
-        )
+    if said:
+        return said == _WELL
     raise LychdError(f"No resident Vessel runs in {home.root}.", "`lychd serve` starts one.")

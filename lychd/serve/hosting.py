@@ -1,6 +1,7 @@
-"""Keep the entities' two processes running: the web server, and the extensions' ticks."""
+"""Keep two processes running: the web server, and the extensions' ticks."""
 
 import os
+import select
 import socket
 import time
 import uuid
@@ -9,24 +10,16 @@ from contextlib import suppress
 from functools import partial
 
 from lychd.codex import Resident
-from lychd.codex.vessel import address
 from lychd.gateway.current import Current, generation
 from lychd.home import Home
 from lychd.records import now
+from lychd.serve import address
 from lychd.serve.worker import Worker
 from lychd_base.errors import LychdError
 
 PATIENCE = 20  # seconds for answers under way, and for the ceremonies of sleep
 LONGEST_PAUSE = 30  # before one that keeps crashing is started again
-_IP_FREEBIND = 15
 Ready = Callable[[], None]
-
-
-def is_wanted(codex: Resident) -> bool:
-    entity = codex.entity
-    return bool(entity.model or entity.enable or codex.entities) or (
-        "listen" in codex.vessel.model_fields_set
-    )
 
 
 class Kept:
@@ -63,11 +56,11 @@ class Kept:
 class Hosting:
     def __init__(self, home: Home, log: Callable[[str], None], not_inherited: list[int]) -> None:
         self.current, self.log, self._not_inherited = Current(home, log), log, not_inherited
-        self.web, self.ticks = Kept("the gateway", log), Kept("the extensions' process", log)
+        self.web, self.ticks = Kept("the web server", log), Kept("the extensions' process", log)
         self.trouble: LychdError | None = None
         self._life = f"{now()}-{uuid.uuid4().hex[:8]}"  # the key of its waking and its sleep
         self._listener: socket.socket | None = None
-        self._listen: str | None = None
+        self._listen: tuple[str, bool] | None = None  # and whether it has to be that one
         self._generation: str | None = None
         self._leaving: list[Worker] = []
 
@@ -86,7 +79,9 @@ class Hosting:
 
     @property
     def watched(self) -> list[int]:
-        return [self.web.bell, *(worker.fileno() for worker in self._workers)]
+        is_idle = self._listener and not (self.web.worker or self.web.crashes)
+        waiting = [self._listener.fileno()] if self._listener and is_idle else []
+        return [self.web.bell, *waiting, *(worker.fileno() for worker in self._workers)]
 
     @property
     def _workers(self) -> list[Worker]:
@@ -99,32 +94,38 @@ class Hosting:
         self.web.look()
         self.ticks.look()
         codex, active = self.current.codex(), generation(self.current.home)
-        listen = codex.vessel.listen if is_wanted(codex) else None
+        listen = codex.vessel.listen, (is_fixed := address.is_fixed(codex))
         # A generation may bring other code. Connections wait at the socket for the new process.
         if self.web.worker and (listen, active) != (self._listen, self._generation):
             self.web.worker.terminate()
             self._leaving.append(self.web.worker)
             self.web.worker = None
         if listen != self._listen:
-            self._bind(listen)
-            if self._listener:
+            self._bind(codex)
+            if self._listener and is_fixed:
                 self.log(f"the gateway is at {codex.vessel.url}/v1; `lychd token` prints its key")
         self._generation, self.trouble = active, self.trouble if listen != self._listen else None
-        if self._listener:
+        # With no entity, it costs nothing until the Magus first looks.
+        if self._listener and (is_fixed or select.select([self._listener], [], [], 0)[0]):
             self.web.start(self._serve, self._not_inherited)
         if codex.entity.enable:
             self.ticks.start(self._tick, self.private)
 
-    def _bind(self, listen: str | None) -> None:
+    def _unbind(self) -> None:
         if self._listener:
             self._listener.close()
         self._listener = self._listen = None
+
+    def _bind(self, codex: Resident) -> None:
+        self._unbind()
         try:
-            self._listener, self._listen = _listener(listen) if listen else None, listen
+            self._listener = address.listener(self.current.home, codex)
+            self._listen = codex.vessel.listen, address.is_fixed(codex)
         except OSError as error:
+            address.forget(self.current.home)
             if not self._leaving:  # which may still have the port
                 self.trouble = LychdError(
-                    f"The gateway cannot listen at {listen}: {error.strerror}.",
+                    f"The gateway cannot listen at {codex.vessel.listen}: {error.strerror}.",
                     "Free that port, or set another as `listen` under [vessel]. Updates go on.",
                 )
 
@@ -141,7 +142,7 @@ class Hosting:
         return ticking.run(self.current, waking, self._life, ready)
 
     def terminate(self) -> None:
-        self._bind(None)
+        self._unbind()
         for worker in filter(None, (self.web.worker, self.ticks.worker)):
             worker.terminate()
 
@@ -149,18 +150,3 @@ class Hosting:
         deadline = time.monotonic() + PATIENCE
         for worker in self._workers:
             worker.await_end(max(deadline - time.monotonic(), 0))
-
-
-def _listener(listen: str) -> socket.socket:
-    host, port = address(listen)
-    # With the protocol named, asyncio sends each small piece at once.
-    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.SOL_TCP)
-    try:
-        made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        made.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)  # at boot, and in the Tomb, it is not there
-        made.bind((host, port))
-        made.listen(socket.SOMAXCONN)
-    except OSError:
-        made.close()
-        raise
-    return made

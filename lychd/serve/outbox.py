@@ -69,9 +69,10 @@ class Outbox:
     def _post(self, headline: str, lines: Iterable[str], consent_for: int | None = None) -> None:
         vessel, place = self.vessel, f"{socket.gethostname()}:{self.vessel.home.root}"
         lines = [messages.redacted(vessel, self.codex, line) for line in lines if line]
+        altar = self.codex.vessel.public_url  # with no right to sign in: a letter leaves the host
         letter = Letter(
             title=f"LychD: {headline}",
-            text=messages.plain([f"Home: {place}", *lines]),
+            text=messages.plain([f"Home: {place}", *[f"Altar: {altar}/"] * bool(altar), *lines]),
             to=list(self.ledger.destinations),
             consent_for=consent_for,
         )

@@ -11,8 +11,8 @@ from lychd import codex
 from lychd.home import Home
 from lychd.host import notify
 from lychd.journal import Journal
-from lychd.serve import check, outbox, rounds
-from lychd.serve.hosting import Hosting, is_wanted
+from lychd.serve import address, check, outbox, rounds
+from lychd.serve.hosting import Hosting
 from lychd.serve.rounds import Orders
 from lychd.serve.schedule import TICK, Schedule
 from lychd.serve.worker import CRASHED, Worker
@@ -30,7 +30,7 @@ class Bodiless(Vessel):
 
 def serve(home: Home, log: Callable[[str], None]) -> None:
     """Until SIGTERM. It needs the home's lock only within a round, so it starts during a switch."""
-    is_bodiless = not home.has_body and is_wanted(codex.resident(home.codex_file))
+    is_bodiless = not home.has_body and address.is_fixed(codex.resident(home.codex_file))
     # SQLite's connections do not survive a fork.
     with closing((Bodiless if is_bodiless else Vessel)(home, log).journal) as journal:
         outbox.begin(journal)

@@ -1,4 +1,4 @@
-"""The application. All under /v1 is an entity's, behind its token."""
+"""The application. All under /v1 is an entity's, behind its token; the rest is the Altar."""
 
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Mount, Router
 from starlette.types import Receive, Scope, Send
 
+from lychd.altar import routes as altar
 from lychd.entity.host import Host
 from lychd.entity.records import Refusal
 from lychd.gateway import tokens
@@ -73,9 +74,11 @@ def build(current: Current, ready: Callable[[], None]) -> Starlette:
             ready()
             yield {"client": client}
 
-    return Starlette(
-        routes=[Mount("/v1", entities)],
+    app = Starlette(
+        routes=[Mount("/v1", entities), *altar.ROUTES],
         exception_handlers=dict.fromkeys(_HANDLED, errors.handle),
         lifespan=lifespan,
         max_body_size=LONGEST_REQUEST,
     )
+    app.state.current = current
+    return app

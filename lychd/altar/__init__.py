@@ -1,0 +1,1 @@
+"""The Altar: the pages on which the Magus reviews and consents."""
