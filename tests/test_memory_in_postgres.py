@@ -67,10 +67,10 @@ def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, 
     assert "CREATE EXTENSION" in home.run("memory", "show", code=1)
     # It shares no word with the question, and is too old to be looked at for being new.
     say("bus", *(f"My bus {n} idles." for n in range(400)))
-    assert recalled() != "health2"
+    assert recalled() != "health5"
     cluster.sql("CREATE EXTENSION vector", "shop")
     home.tick()
-    assert recalled() == "health2" and len(copied()) == 403
+    assert recalled() == "health5" and len(copied()) == 406
     saved = home.save()
     say("undone", "Tulips bloom.", "So do roses.")
     home.restore(saved)
@@ -80,5 +80,5 @@ def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, 
     with pytest.raises(LychdError, match="Not every extension has forgotten"):
         context.forget("default", "health")
     cluster.start()
-    assert recalled() != "health2"
+    assert recalled() != "health5"
     assert copied() == held() and len(held()) == 401

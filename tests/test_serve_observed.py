@@ -33,6 +33,6 @@ def test_what_is_posted_is_remembered_and_what_is_private_is_not(tmp_path):
             assert "Biscuit" not in say("What is my dog called?", "bare", Retrieval="abstention")
             assert gateway.post({"X-LychD-Retrieval": "all"}).is_client_error
         finally:
-            gateway.close()
+            gateway.resident.close()
     kinds = [one.kind for one in observer.events(context, "default", thread="open")]
     assert kinds == ["message", "retrieval", "message"]
