@@ -58,12 +58,7 @@ def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, 
     def held():
         return [*map(tuple, context.reading().execute("SELECT position, stamp FROM memory_traces"))]
 
-    say(
-        "health",
-        "Hello there, how are you?",
-        "Not too well, sad to say.",
-        "A physician prescribed antibiotics.",
-    )
+    say("health", *["Hello there, how are you?"] * 5, "A physician prescribed antibiotics.")
     assert "CREATE EXTENSION" in home.run("memory", "show", code=1)
     # It shares no word with the question, and is too old to be looked at for being new.
     say("bus", *(f"My bus {n} idles." for n in range(400)))
