@@ -46,5 +46,5 @@ def _return(one: Document) -> str:
     if one["moved"]:
         text += f", came back {one['returned']}"
     return text + (
-        f", typically {one['replies_to_return']:g} replies on" if one["returned"] else ""
+        f", typically by reply {one['replies_to_return'] + 1:g}" if one["returned"] else ""
     )
