@@ -150,6 +150,21 @@ def test_an_edit_in_a_submodule_is_refused_and_a_commit_there_is_kept(scene, lib
         scene.freeze()
     git(scene.local.folder, "commit", "-m", "Merge the library", "vendor")
     assert scene.update()["vendor/app.py"] == app(a="mine", e=2)
+    assert scene.subjects == ["Uncommitted edits", "Merge the library"]
+
+
+@slow
+def test_git_in_local_sees_no_edit_when_a_submodule_comes_or_becomes_a_file(scene, lib):
+    scene.init()
+    git(scene.upstream, "rm", "vendor")
+    git(scene.upstream, *LOCAL_FILES, "submodule", "add", "../lib", "third/party")
+    commit(scene.upstream, "Move the library", {"vendor": "moved"})
+    assert git(scene.local.folder, "status", "--short") == ""
+
+    built = scene.update()
+
+    assert (built["vendor"], built["third/party/app.py"]) == ("moved", app())
+    assert git(scene.local.folder, "status", "--short") == ""
 
 
 @slow
@@ -183,6 +198,25 @@ def test_a_submodule_that_cannot_be_had_is_named(scene, lib):
     with pytest.raises(Unfit, match="The URL of the submodule vendor"):
         scene.init()
     assert not (scene.root / "ran").exists()
+
+
+@slow
+def test_a_submodule_that_is_refused_can_be_cloned_into_local_by_hand(scene):
+    scene.init()
+    (scene.root / "elsewhere").mkdir()
+    lib = repository(scene.root / "elsewhere/lib", {"app.py": app()})
+    git(scene.upstream, *LOCAL_FILES, "submodule", "add", lib, "vendor")
+    commit(scene.upstream, "Add the library")
+    with pytest.raises(Unfit, match="nor a folder next to upstream's"):
+        scene.update()
+
+    git(scene.local.folder, "clone", lib, "vendor")
+    assert scene.update()["vendor/app.py"] == app()
+    save(lib, "Second", e=1)
+    bump(scene)
+    git(scene.local.folder / "vendor", "fetch")
+    assert scene.update()["vendor/app.py"] == app(e=1)
+    assert scene.freeze() == scene.tip
 
 
 @slow

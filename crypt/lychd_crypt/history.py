@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from lychd_crypt import contents, trees, vcs
-from lychd_crypt.dream import Dream
+from lychd_crypt.dream import NOTHING, Dream
 from lychd_crypt.rewriting import Rewriter
 from lychd_crypt.trees import Entry
 
@@ -30,8 +30,8 @@ def straighten(dream: Dream, head: str, base: str, final: str) -> str:
             (old, new), now = changes[path], unsettled[path]
             if now in (old, new):
                 result = unsettled[path] = new
-            elif merged := _merged(dream, old, now, new):
-                result = unsettled[path] = merged
+            elif both := merged(dream, old, now, new):
+                result = unsettled[path] = both
             else:
                 result = net[path][1]
                 del unsettled[path]
@@ -43,7 +43,8 @@ def straighten(dream: Dream, head: str, base: str, final: str) -> str:
     return rewriter.add(tip, rest, "Other changes made before adoption") if rest else tip
 
 
-def _merged(dream: Dream, old: Entry | None, now: Entry | None, new: Entry | None) -> Entry | None:
+def merged(dream: Dream, old: Entry | None, now: Entry | None, new: Entry | None) -> Entry | None:
+    """`now` with the change from `old` to `new`; None if they conflict."""
     if not (old and now and new and old.is_file and now.is_file and new.is_file):
         return None
     with tempfile.TemporaryDirectory() as scratch:
@@ -71,18 +72,31 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     healed = {path: changes[n + 1] for path, n in last.items() if n + 1 < len(changes)}
     if not healed:
         return tip
+    original = {change.id: change.commit for change in dream.changes(frozen, base)}
     dream.mark_tip(tip)
-    was_empty = _empty(dream, target)
+    stay = _empty(dream, target)
+    for path, end in healed.items():  # only commits that upstream has taken over are dropped
+        start = next(n for n, change in enumerate(changes) if path in change.conflicts)
+        first = changes[start]
+        did_something = _differs(dream, path, *(original.get(c.id, c.commit) for c in (first, end)))
+        if not did_something or _differs(dream, path, first.commit, end.commit):
+            stay |= {change.id for change in changes[start : last[path] + 2]}
     for change in changes:
         for source in {healed[path].commit for path in change.conflicts if path in healed}:
             paths = [p for p in change.conflicts if p in healed and healed[p].commit == source]
             into = f"change_id({change.id}) & ::{_TIP}"
             restore = ("restore", "--restore-descendants", "--from", source, "--into", into)
             dream.jj(*restore, "--", *map(trees.fileset, paths), committer=committer)
-    if emptied := [f"change_id({one})" for one in _empty(dream, target) - was_empty]:
+    if emptied := [f"change_id({one})" for one in _empty(dream, target) - stay]:
         doomed = f"({' | '.join(emptied)}) & ::{_TIP}"
         dream.jj("abandon", "--retain-bookmarks", doomed, committer=committer)
     return dream.tip()
+
+
+def _differs(dream: Dream, path: str, first: str, last: str) -> bool:
+    """Whether a run of commits, as a whole, changes a file."""
+    parent = dream.git("rev-parse", "-q", "--verify", f"{first}^", check=False).out.strip()
+    return trees.entry(dream, parent or NOTHING, path) != trees.entry(dream, last, path)
 
 
 def _empty(dream: Dream, target: str) -> set[str]:

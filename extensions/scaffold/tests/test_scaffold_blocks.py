@@ -6,6 +6,7 @@ from types import ModuleType
 
 import pytest
 
+import lychd_scaffold
 from lychd.api import LychdError, Refusal, Verdict, hook
 from lychd.api.testing import TrialHome
 from lychd_scaffold import editing, importing, proposals, store
@@ -162,6 +163,7 @@ def test_the_wards_judge_each_edit(tmp_path, monkeypatch):
 
 
 def test_what_came_from_a_forgotten_thread_stays_forgotten(home, context):
+    early = home.save().rename(home.root / "early.db")
     write(context, "notes", "Eggs.", append=True, thread="shop")
     write(context, "notes", "Hunter2.", append=True, thread="private", reason="Hunter2")
     write(context, "other", "Kept.", thread="shop")
@@ -169,10 +171,12 @@ def test_what_came_from_a_forgotten_thread_stays_forgotten(home, context):
     write(context, "commitments", "Hunter2!", thread="private")
     saved = home.save()
     context.forget(ME, "private")
-    for _ in range(2):
+    kept = home.host.journal.sql("SELECT data FROM entries").fetchall()
+    assert "Eggs" in str(kept) and "Hunter2" not in str(kept)
+    for copy in (saved, early, saved):
         assert [*texts(context).values()][2:] == ["Milk.\n\nEggs.", "Kept.", ""]
         assert "Hunter2" not in "".join(context.reading().iterdump()) and not context.waiting()
-        home.restore(saved)
+        home.restore(copy)
     context.forget(ME)
     assert [*texts(context).values()] == ["I am Wren.", "I keep my word.", "Milk.", "", ""]
 
@@ -211,3 +215,6 @@ def test_entities_have_their_own_blocks(context):
     assert texts(context)["identity"] == "I am Wren."
     (block,) = store.blocks(context.reading(), "other")
     assert (block.kind, block.protection) == ("notes", "free")
+    blocks, recent = (panel.rows for panel in lychd_scaffold.panels(context, ME))
+    assert [row["protection"] for row in blocks] == ["sealed", "consent", "free"]
+    assert [row["name"] for row in recent] == ["notes", "commitments", "identity"]
