@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +23,9 @@ class Embedder:
     """Threads may share it."""
 
     def __init__(self, tokenizer: Path, model: Path) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
+        onnxruntime: Any = import_module("onnxruntime")  # it declares no exports for mypy
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the cores take a text each

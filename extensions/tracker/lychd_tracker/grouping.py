@@ -61,7 +61,8 @@ def _graph(points: Vectors) -> tuple[Any, Labels]:
     n = len(points)
     k = min(NEIGHBOURS, max(3, n // 8), n - 1)
     near = nearest(points, points, k + 1)[0]  # one of them is the point itself
-    graph = igraph.Graph(n, np.c_[np.arange(n).repeat(k + 1), near.ravel()].tolist())
+    edges = np.c_[np.arange(n).repeat(k + 1), near.ravel()].tolist()
+    graph = igraph.Graph(n, edges)  # type: ignore[no-untyped-call]
     graph.es["weight"] = [1] * graph.ecount()
     return graph.simplify(combine_edges="sum"), near
 

@@ -44,7 +44,7 @@ def current(db: Connection, entity: str, cluster: int) -> dict[str, Any]:
 def shown(label: dict[str, Any]) -> str:
     """A hypothesis reads as one, and a model's wording is marked."""
     words = f"Possibly: {label['words']}" if label["level"] == 3 else str(label["words"])
-    return words + " (model-labelled)" * (label["by"] == "model")
+    return f"{words} (model-labelled)" if label["by"] == "model" else words
 
 
 def raised(db: Connection, entity: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Naming is a ceremony: the evidence, then the words, then the Magus's consent. Labels also fall."""
+"""Naming is a ceremony: the evidence, the words, and the Magus's consent. Labels also fall."""
 
 import json
 from collections.abc import Callable

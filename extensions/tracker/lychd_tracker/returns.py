@@ -98,7 +98,8 @@ def shuffle(found: Sequence[Episode], threads: Sequence[Sequence[Window]]) -> No
     draws = _drawn(runs)
     for episode in (one for one in found if one.left):
         for n in range(SHUFFLES):
-            at, last = 0, episode.home
+            last: int | None = episode.home
+            at = 0
             while at < episode.room - 1:
                 cluster, length = next(draws)
                 if cluster == last and cluster is not None:  # it has left, so there are others

@@ -54,7 +54,7 @@ class View:
     def project(self, batch: Batch) -> Vectors:
         """A window's point depends on no later window."""
         if self.basis == "manner":
-            return np.nan_to_num(batch.manners - self.centre) @ self.axes
+            return np.asarray(np.nan_to_num(batch.manners - self.centre) @ self.axes)
         points = unit((batch.meanings - self.centre) @ self.axes)
         total, linked = points.copy(), batch.follows.copy()
         for lag in range(1, MEMORY + 1 if self.lasting else 0):

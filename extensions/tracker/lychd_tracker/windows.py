@@ -38,7 +38,7 @@ class Window:
     run: str = ""
 
 
-FACTS = Window.__slots__[Window.__slots__.index("events") :]  # type: ignore[attr-defined]
+FACTS = Window.__slots__[Window.__slots__.index("events") :]
 
 
 def cut(events: Iterable[Observed], size: int = 1) -> Iterator[list[Observed]]:

@@ -42,7 +42,8 @@ _MANNERS = [
         ),
         "assistant": (
             "Certainly! Here is an overview:\n1. {}\n2. {}|Great question! Key points:\n- {}\n- {}",
-            "\nLet me know if you need more.|\nI hope this helps!|\nFeel free to ask anything else.",
+            "\nLet me know if you need more.|\nI hope this helps!"
+            "|\nFeel free to ask anything else.",
         ),
     },
     {
