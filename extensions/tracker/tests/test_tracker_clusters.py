@@ -62,6 +62,7 @@ def test_ids_stay_and_a_new_manner_gets_a_new_one(home):
     assert arrived == [None] * 24 + [ids(found, planted.manners)["asking"]] * 5
 
 
+@pytest.mark.slow
 def test_turn_by_turn_gives_the_same_as_all_at_once(tmp_path, planted):
     first, second = (Tracked(tmp_path / name) for name in "12")
     assert first.track(planted.events) == second.track(planted.events)
@@ -159,6 +160,7 @@ def test_what_is_forgotten_during_a_run_is_not_written_back(home, planted, monke
     assert len(known.points) == len(found["windows"])
 
 
+@pytest.mark.slow
 def test_a_review_of_a_sample_places_the_rest(home, planted, monkeypatch):
     monkeypatch.setattr("lychd_tracker.review.MOST", 180)
     found = home.track(planted.events)
