@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import limits, sorting, vcs
+from lychd_crypt import limits, sorting, submodule_folders, vcs
 from lychd_crypt.dream import NOTHING, Dream
 
 
@@ -28,6 +28,7 @@ class Local:
             self.jj("new", head)
             for name, commit in (branches or {}).items():
                 self.set_branch(name, commit)
+        submodule_folders.make(self.folder, submodule_folders.of(self.dream, head))
 
     def jj(self, *args: str, track: str = "none()") -> str:
         tracking = f"--config=snapshot.auto-track={json.dumps(track, ensure_ascii=False)}"
@@ -108,8 +109,7 @@ class Local:
             )
 
     def _conflicts(self, revision: str) -> list[str]:
-        template = 'conflicted_files.map(|f| f.path()).join("\\n")'
-        return self.jj("log", "--no-graph", "-r", revision, "-T", template).splitlines()
+        return vcs.conflicted(self.jj("log", "--no-graph", "-r", revision, "-T", vcs.CONFLICTED))
 
     def collisions(self, frozen: str, tip: str) -> list[str]:
         """Paths that the candidate adds, where Local has something that is in no commit."""
@@ -117,6 +117,8 @@ class Local:
 
         def taken(name: str) -> bool:
             path = self.folder / name
+            if (path / ".git").exists() and name in submodule_folders.of(self.dream, tip):
+                return False  # the operator has cloned it for the update
             if path.is_dir() and not path.is_symlink():
                 return not {f"{name}/{inner}" for inner in files.tree_digests(path)} <= gone
             return path.exists() or path.is_symlink()
