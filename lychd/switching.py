@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from lychd import known_good, persist, reserve, stores
 from lychd.body import Body
@@ -15,6 +16,7 @@ from lychd.records import Cycle
 from lychd.vessel import Vessel
 from lychd_base import files
 from lychd_base.errors import LychdError
+from lychd_crypt.local import Local
 from lychd_crypt.settling import Move, settle
 
 UNBUILT = "it was preauthorized, but the build of its image did not finish"
@@ -130,6 +132,16 @@ def see_through(vessel: Vessel, cycle: Cycle, *, must_settle: bool) -> Cycle:
     return cycle
 
 
+def _move(local: Local, move: Move, attic: Path) -> list[str]:
+    try:
+        return settle(local, move, attic)
+    except LychdError as error:  # a jj that was killed as it wrote the files refuses to go on
+        if "working copy is stale" not in error.message:
+            raise
+    local.jj("workspace", "update-stale")
+    return settle(local, move, attic)
+
+
 def _settle(vessel: Vessel, cycle: Cycle) -> None:
     home, switched = vessel.home, cycle.state != "rolled-back"
     for name, repo in cycle.repositories.items() if switched else ():
@@ -144,7 +156,7 @@ def _settle(vessel: Vessel, cycle: Cycle) -> None:
                 undoes=bool(repo.set_aside),
                 fixes=bool(cycle.resolves or cycle.repairs),
             )
-            cycle.notes += settle(local, move, home.snapshots / f"moved-from-{name}-{cycle.id}")
+            cycle.notes += _move(local, move, home.snapshots / f"moved-from-{name}-{cycle.id}")
     retired = cycle.previous if switched else cycle.generation
     if retired and (strays := persist.keep_strays(home, home.generation(retired))):
         cycle.notes.append(

@@ -203,6 +203,21 @@ def test_a_step_that_keeps_killing_the_reactor_is_given_up(rig):
 
 
 @cases([], [SQLITE], [])
+def test_local_settles_after_a_jj_that_was_killed_before_it_had_written_the_files(rig):
+    site = rig.rewind("waiting").site
+    rig.arm(["settle.before"])
+    rig.run("approve", at_point=lambda *_: rig.kill("command"))
+    local, repo = rig.home.local("core"), rig.latest.repositories["core"]
+    with local.receiving(repo.target, [repo.base, repo.frozen, repo.tip]):
+        local.any("@")
+        local.jj("rebase", "--ignore-working-copy", "-s", "@", "-o", repo.tip)
+
+    site.lychd("up")
+
+    assert rig.check() == "new"
+
+
+@cases([], [SQLITE], [])
 def test_the_lock_files_of_a_killed_git_are_cleared_and_those_of_a_living_one_are_not(rig):
     site = rig.rewind("waiting").site
     locks = [site.local / ".git/index.lock", rig.home.dream("core").git_dir / "packed-refs.lock"]
