@@ -89,6 +89,7 @@ def labels_(entity: Entity = None, json: Json = False) -> None:
         lines.append(
             f"{one['id']}  level {label['level']}  {label['text']}. {label['why']}".strip()
         )
+        lines += [f"     {text}" for text in one["probed"]]
         lines += [f"     lacks: {text}" for text in one["missing"]]
         if one["supported"] > label["level"]:
             lines.append(f"     It may rise: `lychd tracker name {one['id']}`.")

@@ -3,15 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lychd.api import LychdError
 from lychd_tracker import model, returns, review
 from lychd_tracker.grouping import NONE
 from lychd_tracker.settings import Settings
 from lychd_tracker.survey import Survey
+from lychd_tracker.windows import cluster_id
 
 TOP = 4
 # The least that levels 1 to 4 need of each measure.
@@ -33,12 +36,26 @@ Evidence = Mapping[str, float | None]
 
 
 def missing(evidence: Evidence, level: int) -> list[str]:
-    return [
+    lacks = [
         f"{text} is {'not known' if has is None else f'{has:g}'}, and must be at least {least:g}"
         for name, (text, needs) in NEEDS.items()
         if (least := needs[level - 1]) is not None
         and ((has := evidence[name]) is None or has < least)
+        and not (name == "contrast" and evidence.get("direction_beyond_words"))
     ]
+    if level == TOP and evidence.get("direction") == 0:
+        lacks.append("probes: it is not a linearly recoverable direction in any model probed")
+    return lacks
+
+
+def probed(evidence: Evidence) -> list[str]:
+    """In words, for the Magus."""
+    if (direction := evidence.get("direction")) is None:
+        return []
+    beyond = ", beyond its words: that counts as contrast" * bool(
+        evidence["direction_beyond_words"]
+    )
+    return [f"probes: {'a' if direction else 'not a'} linearly recoverable direction{beyond}"]
 
 
 def supported(evidence: Evidence) -> int:
@@ -80,7 +97,17 @@ class Ladder:
             "runs": len({one.at.run for one in own} - {""}),
             "sizes": len(sizes - {None}),
         }
+        measures |= self._probes.get(cluster_id(cluster), {})
         return {name: value and round(value, 3) for name, value in measures.items()}
+
+    @cached_property
+    def _probes(self) -> Any:
+        """Of the clusters that were probed conclusively, and still have those windows."""
+        survey = self.survey
+        clusters = {one.events[0]: cluster_id(one.cluster) for one in survey.windows}
+        with suppress(LychdError):  # the ladder works without that extension
+            return survey.context.act("probes.evidence", survey.entity, clusters=clusters)
+        return {}
 
     @cached_property
     def _later(self) -> dict[int, tuple[float, float]]:

@@ -45,6 +45,7 @@ def _judged(survey: Survey, cluster: int, evidence: ladder.Evidence) -> dict[str
         "traits": survey.rows[cluster]["traits"],
         "supported": most,
         "evidence": evidence,
+        "probed": ladder.probed(evidence),
         "missing": ladder.missing(evidence, min(label["level"] + 1, ladder.TOP)),
     }
 
@@ -83,16 +84,17 @@ def propose(
     if verdict.decision != "allow":
         hint = verdict.request and f"Answer {verdict.request}, and then try again."
         raise Refusal(f"A ward holds up the naming. {verdict.reason}", hint)
+    measures = [
+        f"{text}: {one['evidence'][name]:g} (at least {needs[level - 1]:g})"
+        for name, (text, needs) in ladder.NEEDS.items()
+        if needs[level - 1] is not None
+    ]
     request = context.ask(
         f"name {_token(context, entity, number)}",
         entity,
         f"Raise {entity}'s cluster {one['id']} to level {level} ({labels.LEVELS[level]}), "
         f"as “{labels.shown(label)}”?",
-        "\n".join(
-            f"{text}: {one['evidence'][name]:g} (at least {needs[level - 1]:g})"
-            for name, (text, needs) in ladder.NEEDS.items()
-            if needs[level - 1] is not None
-        ),
+        "\n".join([*measures, *ladder.probed(one["evidence"])]),
     )
     label["token"] = _token(context, entity, number)
     with context.writing() as db:
