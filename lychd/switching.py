@@ -133,13 +133,18 @@ def see_through(vessel: Vessel, cycle: Cycle, *, must_settle: bool) -> Cycle:
 
 
 def _move(local: Local, move: Move, attic: Path) -> list[str]:
+    """Also mends what a jj leaves that is killed between moving HEAD and writing the files."""
     try:
-        return settle(local, move, attic)
-    except LychdError as error:  # a jj that was killed as it wrote the files refuses to go on
+        notes = settle(local, move, attic)
+    except LychdError as error:
         if "working copy is stale" not in error.message:
             raise
-    local.jj("workspace", "update-stale")
-    return settle(local, move, attic)
+        local.jj("workspace", "update-stale")
+        notes = settle(local, move, attic)
+    is_edited = local.any(f"(@ & {move.tip}+) ~ empty()")
+    if is_edited and not local.jj("diff", "--name-only", "--from", move.frozen, "--to", "@"):
+        local.jj("restore")  # the old files, which would pass for edits that undo the update
+    return notes
 
 
 def _settle(vessel: Vessel, cycle: Cycle) -> None:
