@@ -4,13 +4,14 @@ ARG BASE=python:3.13-slim
 FROM $BASE
 
 RUN command -v git >/dev/null || { apt-get update -q \
-    && apt-get install -qy --no-install-recommends git openssh-client \
+    && apt-get install -qy --no-install-recommends git git-lfs openssh-client \
     && rm -rf /var/lib/apt/lists/*; }
 
 # Only what the wheel is made of, so that nothing else in a checkout can reach the image.
 COPY pyproject.toml README.md /usr/src/lychd/
 COPY base /usr/src/lychd/base
 COPY crypt /usr/src/lychd/crypt
+COPY extensions /usr/src/lychd/extensions
 COPY lychd /usr/src/lychd/lychd
 COPY snapshots /usr/src/lychd/snapshots
 COPY tomb /usr/src/lychd/tomb

@@ -11,7 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from lychd.demo import FILES
+from lychd.demo.story import FILES
 
 GIT = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@localhost"]
 

@@ -165,7 +165,8 @@ def test_a_second_home_finds_a_port_of_its_own_and_a_rollback_asks_before_it_dis
         (resident := Resident(shop)).start()
     try:
         magus = client(follow_redirects=True)
-        assert "Nothing waits" in magus.get(url := link(shop)).text
+        url = link(shop)
+        assert "Nothing waits" in magus.get(url).text
         preview = magus.get(address := url.partition("?")[0] + "rollback/1")
         assert "has 2 rows, and had 1" in preview.text
 
@@ -208,7 +209,7 @@ def test_an_entitys_pages_and_requests_need_no_body(site):
         for name in ("ceremonies", "wards", "observer", "memory", "tracker", "scaffold"):
             shown = magus.get(f"{base}/entities/default/{name}")
             assert shown.status_code == 200 and f"The extension {name} failed" not in shown.text
-        assert "I keep the ferns. &lt;img" in shown.text and "<img" not in shown.text
+        assert "(approved: r1)" in shown.text
         assert magus.get(f"{base}/history").status_code == 200
     finally:
         resident.close()

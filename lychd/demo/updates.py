@@ -34,14 +34,17 @@ class UpdatesStory(Story):
             "2. v1.2.0 conflicts with a patch, and renames a function that your extension uses.",
             "$ lychd evolve",
         )
+        self.rename_and_conflict()
+        self.review_and_approve(vessel, repaired=["notes/store.py", "wordcount.py"])
+        self.narrate("  The Smith repaired the conflict and the extension, with no model.")
+
+    def rename_and_conflict(self) -> None:
         store = self.upstream / "notes/store.py"
         edit(store, "import closing", "import closing, contextmanager")
         edit(store, "def query", _TRANSACTION + "def query")
         edit(store, "def words", "def split_words")
         edit(self.upstream / "tests/test_store.py", "store.words", "store.split_words")
         self.release("v1.2.0", "Offer transactions, and call words() what it does")
-        self.review_and_approve(vessel, repaired=["notes/store.py", "wordcount.py"])
-        self.narrate("  The Smith repaired the conflict and the extension, with no model.")
 
     def a_release_that_breaks_the_extension(self, vessel: Vessel) -> None:
         self.narrate(
