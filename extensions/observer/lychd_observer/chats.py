@@ -6,6 +6,8 @@ from typing import Any
 
 from lychd_observer.fields import Fields, digest, named, role_word, text_of, word
 
+_OF_ALL = ("entity", "time", "private", "model", "scaffold", "run")  # of a line's messages
+
 
 class Chats:
     """For one file. A message gets its id from all that was said before it."""
@@ -30,9 +32,7 @@ class Chats:
         name = word(about, "thread") or ("" if is_call else word(about, "id")) or self._thread
         thread = name or self._unnamed(points)
         for one, point in zip(turns, points[1:], strict=True):
-            shared: Fields = {
-                key: about[key] for key in ("entity", "time", "private", "model") if key in about
-            }
+            shared: Fields = {key: about[key] for key in _OF_ALL if key in about}
             row = {"text": "", **shared} | {key: v for key, v in one.items() if v is not None}
             yield {"id": digest(thread, point), **row, "thread": thread}
 

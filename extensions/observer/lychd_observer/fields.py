@@ -11,7 +11,8 @@ from typing import Any
 from lychd_observer.store import Observed, Role
 
 Fields = dict[str, Any]
-_CIRCUMSTANCES = {"model": str, "run": str, "perturbation": str, "scaffold": int, "seconds": float}
+_CIRCUMSTANCES = ("model", "run", "perturbation", "scaffold", "seconds")
+_SCAFFOLDS = ("full", "reduced", "minimal", "none")
 _NAMES = {  # where a row has several of one line, the first is meant
     "id": "id event_id message_id",
     "thread": "thread thread_id conversation_id conversation session_id session chat_id channel",
@@ -133,14 +134,20 @@ def tool_calls(calls: object) -> Iterable[tuple[str, str]]:
 def _data(fields: Fields) -> dict[str, Any]:
     if not isinstance(data := fields.get("data") or {}, dict):
         raise ValueError("data must be an object")
-    for name in _CIRCUMSTANCES.keys() & fields.keys():
-        if (text := word(fields, name)) and _CIRCUMSTANCES[name] is str:
-            data = data | ({} if name == "perturbation" and text.lower() in NO else {name: text})
-        elif re.fullmatch(r"\d{1,9}([.,]\d+)?", text):
-            data = data | {name: _CIRCUMSTANCES[name](float(text.replace(",", ".")))}
-        elif text:
-            raise ValueError(f"{name} is {text[:40]!r}, and must be a number")
-    return data
+    given: Fields = {name: text for name in _CIRCUMSTANCES if (text := word(fields, name))}
+    if (family := given.get("perturbation", "").lower()) in NO:
+        given.pop("perturbation", None)
+    elif family in _YES:
+        given["perturbation"] = True  # there was one, and its family is not said
+    if level := given.get("scaffold"):
+        if level.lower() not in _SCAFFOLDS:
+            raise ValueError(f"scaffold is {level[:40]!r}, and must be {' or '.join(_SCAFFOLDS)}")
+        given["scaffold"] = level.lower()
+    if seconds := given.get("seconds"):
+        if not re.fullmatch(r"\d{1,9}([.,]\d+)?([eE]-\d+)?", seconds):
+            raise ValueError(f"seconds is {seconds[:40]!r}, and must be a number")
+        given["seconds"] = float(seconds.replace(",", "."))
+    return data | given
 
 
 def digest(*parts: object) -> str:

@@ -50,7 +50,7 @@ def replies(events: Iterable[Observed], pause: float) -> tuple[list[Said], Count
             continue  # the tracker's calls of the bare model
         if one.kind in _BREAKS and one.role != "entity":
             family = one.data.get("perturbation") if one.kind == "perturbation" else None
-            name = f"{one.kind} ({family})" if family else one.kind
+            name = f"{one.kind} ({family})" if isinstance(family, str) else one.kind
             breaks.setdefault(one.thread, set()).add(name)
         if one.time is not None and one.role != "system":
             if one.time - times.get(one.thread, one.time) > pause:

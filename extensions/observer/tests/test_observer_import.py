@@ -119,6 +119,7 @@ BAD = {
     "line 9: the role is missing": json.dumps([OWN[0], {"text": "?"}], indent=1),
     "line 9: the file ends here": json.dumps(OWN, indent=1)[:-1],
     "line 2: private is 'perhaps'": lines(OWN[0], OWN[1] | {"private": "perhaps"}),
+    "line 2: scaffold is '2'": lines(OWN[0], OWN[1] | {"scaffold": 2}),
     "line 2: An entity cannot be called": lines(OWN[0], OWN[1] | {"entity": "a b"}),
     "line 2: messages must be a list": lines(OWN[0], {"messages": "hello"}),
     "line 2: .* is not a date": lines(OWN[0], OWN[1] | {"time": 1e300}),
@@ -139,10 +140,10 @@ def test_rows_without_ids_keep_repeats_and_a_longer_file_adds_only_its_end(conte
 
 
 def test_a_sheet_can_give_the_circumstances(context, load):
-    load("role;text;Perturbation;Scaffold;Seconds\nuser;No!;closure;;\nentity;Why?;no;0;1,5\n")
+    load("role;text;Perturbation;Scaffold;Seconds\nuser;No!;closure;;\nentity;Why?;no;None;1,5\n")
     assert held(context, "kind", "data") == [
         ("perturbation", {"perturbation": "closure"}),
-        ("message", {"scaffold": 0, "seconds": 1.5}),
+        ("message", {"scaffold": "none", "seconds": 1.5}),
     ]
 
 
@@ -167,6 +168,12 @@ def test_a_log_of_requests_gives_each_message_once(context, load):
         ("Nice", EARLY + 3),
     ]  # fmt: skip
     assert len({*held(context, "thread")}) == 1
+
+
+def test_a_conversation_gives_its_circumstances_to_its_messages(context, load):
+    said = [chat("No!")[0] | {"perturbation": True}]
+    load(lines({"scaffold": "reduced", "run": 3, "messages": said}))
+    assert held(context, "data") == [({"scaffold": "reduced", "run": "3", "perturbation": True},)]
 
 
 def test_an_export_imports_back_equal(context, load):
