@@ -3,6 +3,7 @@
 import itertools
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -130,9 +131,17 @@ class _Gaps:
 
 def _by_time(spool: sqlite3.Connection, time: str) -> str:
     """Rows of one minute or one day keep their order, or its reverse if the newest come first."""
-    steps = f"SELECT {time} - lag({time}) OVER (ORDER BY rowid) AS step FROM rows"
-    back, forth = spool.execute(f"SELECT min(step), max(step) FROM ({steps})").fetchone()
-    return f"{time}, rowid DESC" if back and back < 0 and forth <= 0 else f"{time}, rowid"
+
+    def directions(within: str) -> set[int]:
+        step = f"sign({time} - lag({time}) OVER ({within} ORDER BY rowid))"
+        return {one for (one,) in spool.execute(f"SELECT {step} FROM rows") if one}
+
+    # A sheet may list its conversations newest first, and yet each one from its start.
+    if not (found := directions("PARTITION BY entity, thread")):
+        starts = "SELECT role, min(rowid) FROM rows WHERE role != 'system' GROUP BY entity, thread"
+        roles = Counter(role for role, _ in spool.execute(starts))
+        found = directions("") if roles["entity"] > roles["user"] else found
+    return f"{time}, rowid DESC" if found == {-1} else f"{time}, rowid"
 
 
 class _Identified:

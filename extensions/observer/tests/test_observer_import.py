@@ -176,6 +176,18 @@ def test_a_conversation_gives_its_circumstances_to_its_messages(context, load):
     assert held(context, "data") == [({"scaffold": "reduced", "run": "3", "perturbation": True},)]
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 3, 0, 1), (3, 2, 1, 0)])
+def test_an_answer_stays_after_its_question_where_only_the_day_is_given(context, load, order):
+    rows = [
+        "a,2024-03-05,user,0",
+        "a,2024-03-05,bot,1",
+        "b,2024-03-06,user,2",
+        "b,2024-03-06,bot,3",
+    ]
+    load("\n".join(["thread,date,role,text", *(rows[n] for n in order)]))
+    assert held(context, "text") == [("0",), ("1",), ("2",), ("3",)]
+
+
 def test_an_export_imports_back_equal(context, load):
     observer.record(
         context,
