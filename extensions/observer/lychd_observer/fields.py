@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from lychd_observer.store import Observed, Role
+from lychd_observer.times import joined
 
 Fields = dict[str, Any]
 _CIRCUMSTANCES = ("model", "run", "perturbation", "scaffold", "seconds")
@@ -54,9 +55,7 @@ def named(row: object) -> Fields:
         raise ValueError("an object is expected here, with a role and a text")
     fields = {field: row[key] for field, key in meanings(tuple(row)).items()}
     if date := fields.pop("date", None):
-        clock = str(fields.get("time") or "")
-        is_clock = re.fullmatch(r"\s*\d\d?:\d\d[\d:. ]*([apAP]\.?[mM]\.?)?\s*|", clock)
-        fields["time"] = f"{date} {clock}" if is_clock else fields["time"]
+        fields["time"] = joined(str(date), str(fields.get("time") or "").strip())
     return fields
 
 

@@ -13,6 +13,11 @@ Readings = tuple[float | None, float | None]
 
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 _EITHER = re.compile(r"(?<![\d:./-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_PACKED = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{4}|\d{6})?")  # 202405311430
+# With dots, fromisoformat would take the minutes for a fraction of a second.
+_DOTTED = re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])")
+# dateutil reads GMT+1 as POSIX does, as an hour behind. JavaScript adds the zone's name.
+_AHEAD = re.compile(r"(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?", re.IGNORECASE)
 _SHEET_DAYS = (20_000, 80_000)  # 1954 to 2119, where a spreadsheet shows a date as a number
 _LAST = 2.5e11  # near the year 9999
 
@@ -21,7 +26,9 @@ def readings(value: object, zone: tzinfo = UTC, *, in_sheet: bool = False) -> Re
     """Raises ValueError for what is no time, or only part of one."""
     text = " ".join(str(value).split())
     one: float | None
-    if _NUMBER.fullmatch(text) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
+    if packed := _PACKED.fullmatch(text):
+        one = _of_words("T".join(filter(None, packed.groups())), zone)
+    elif _NUMBER.fullmatch(text):
         one = _of_number(float(text.replace(",", ".")), zone, in_sheet)
     elif found := _EITHER.search(text):
         return _both(found, zone)
@@ -30,6 +37,14 @@ def readings(value: object, zone: tzinfo = UTC, *, in_sheet: bool = False) -> Re
     if one is None or not -6e10 < one < _LAST:
         raise ValueError(f"{text[:60]!r} is not a date and time such as 2024-05-31 14:30")
     return one, one
+
+
+def joined(date: str, clock: str) -> str:
+    """Of two columns. The second may have the time of day, a fraction of a day, or everything."""
+    if _NUMBER.fullmatch(date) and re.fullmatch(r"0[.,]\d+", clock):
+        return date + clock[1:]
+    is_clock = re.match(r"\d{0,4}$|\d\d?(:|[.,]\d+(\.\d\d)?$|(\.\d\d)? ?[ap]\.?m)", clock, re.I)
+    return f"{date} {clock}" if is_clock else clock
 
 
 def _of_number(number: float, zone: tzinfo, in_sheet: bool) -> float:
@@ -58,6 +73,8 @@ def _both(found: re.Match[str], zone: tzinfo) -> Readings:
 
 
 def _of_words(text: str, zone: tzinfo) -> float | None:
+    text = _DOTTED.sub(lambda found: ":".join(filter(None, found.groups())).zfill(5), text)
+    text = _AHEAD.sub(r"\1", text)
     try:
         moment: datetime | None = datetime.fromisoformat(text)
     except ValueError:

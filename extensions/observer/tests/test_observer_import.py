@@ -68,6 +68,10 @@ SAME = {
     "day first": timed("05/03/2024 09:15", "25/03/2024 18:00"),
     "month first": timed("03/05/24 09:15", "3/25/24 18:00"),
     "dots": timed("5.3.2024 09:15", "25.03.2024 18:00"),
+    "dots in the clock": timed("5.3.2024 9.15", "25.03.2024 18.00.00"),
+    "no signs": timed("202403050915", "20240325180000"),
+    "day numbers and fractions": timed("45356,0.38541667", "45376,0.75").replace("time", "date,time"),
+    "two columns with dots": timed("5.3.2024,09.15", "25.3.2024,1800").replace("time", "date,time"),
     "day numbers": timed("45356.38541667", '"45376,75"'),
     "epoch": timed(f"{EARLY:.0f}", f"{LATE * 1000:.0f}"),
     "offsets": timed("2024-03-05T10:15+01:00", "2024-03-25T18:00:00Z"),
@@ -87,6 +91,11 @@ def test_dates_in_words(context, load):
     pytest.importorskip("dateutil")
     load(timed('"9:15 am on 5 March, 2024"', "3/25/2024 6:00 PM"))
     assert held(context) == RIGHT
+    zoned = timed(
+        "Tue Mar 05 2024 10:15:00 GMT+0100 (Central European Time)", "2024-03-25 13:00 UTC-5"
+    )
+    load(zoned.replace("\n1,", "\n3,").replace("\n2,", "\n4,"))
+    assert held(context, "time")[2:] == [(EARLY,), (LATE,)]
     for partial in ("March 5", "09:15", "5 March 2024 09:15 CST", "soon", "31/02/2024"):
         with pytest.raises(LychdError, match=r"line 2: .* is not a date"):
             load(timed(partial, ""))
