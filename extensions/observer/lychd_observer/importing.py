@@ -98,11 +98,15 @@ def _checked(
 ) -> Iterator[Row]:
     entity = cache(lambda name: context.entity(name or how.entity))
     gaps = _Gaps()
+    named: dict[str, str] = {}
+    unnamed: dict[str, tuple[str, int]] = {}
+    answered: set[str] = set()
     for line, fields in rows:
         try:
             one = observed(fields, "", how.thread or stem)
             if how.entity and one.entity and one.entity != how.entity:
                 raise ValueError(f"it is for {one.entity!r}, and --entity says {how.entity!r}")
+            is_named = bool(one.entity)
             one.entity, one.private, by_month = entity(one.entity), one.private or how.private, None
             if (time := fields.get("time")) not in (None, ""):
                 one.time, by_month = both = times.readings(time, how.zone, in_sheet=is_sheet)
@@ -114,7 +118,19 @@ def _checked(
             raise BadLine(line, f"{error.message} {error.hint}".strip(" .")) from None
         gaps.see("id", line, is_given=bool(one.id))
         gaps.see("thread", line, is_given=bool(how.thread) or "thread" in fields)
+        if is_named:
+            named.setdefault(one.thread, one.entity)
+        else:
+            unnamed.setdefault(one.thread, (one.entity, line))
+            if one.role == "entity":
+                answered.add(one.thread)
         yield (*store.as_row(one), by_month and round(by_month, 6), line)
+    # Where only the replies name the entity, the prompts would go to another one.
+    for thread, (usual, line) in unnamed.items():
+        if thread not in answered and named.get(thread, usual) != usual:
+            raise BadLine(
+                line, f"the entity is missing: fill it in, or say --entity {named[thread]}"
+            )
 
 
 class _Gaps:

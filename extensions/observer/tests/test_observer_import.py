@@ -129,6 +129,7 @@ BAD = {
     "line 9: the file ends here": json.dumps(OWN, indent=1)[:-1],
     "line 2: private is 'perhaps'": lines(OWN[0], OWN[1] | {"private": "perhaps"}),
     "line 2: scaffold is '2'": lines(OWN[0], OWN[1] | {"scaffold": 2}),
+    "line 1: the entity is missing.* --entity ash": lines(OWN[0], OWN[1] | {"entity": "ash"}),
     "line 2: An entity cannot be called": lines(OWN[0], OWN[1] | {"entity": "a b"}),
     "line 2: messages must be a list": lines(OWN[0], {"messages": "hello"}),
     "line 2: .* is not a date": lines(OWN[0], OWN[1] | {"time": 1e300}),
