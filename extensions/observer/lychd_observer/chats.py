@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from lychd_observer.fields import Fields, digest, named, role_word, text_of, word
+from lychd_observer.fields import NO, Fields, digest, named, role_word, text_of, word
 
 _OF_ALL = ("entity", "time", "private", "model", "scaffold", "run")  # of a line's messages
 
@@ -34,6 +34,8 @@ class Chats:
         for one, point in zip(turns, points[1:], strict=True):
             shared: Fields = {key: about[key] for key in _OF_ALL if key in about}
             row = {"text": "", **shared} | {key: v for key, v in one.items() if v is not None}
+            if word(about, "private").lower() not in NO:
+                row["private"] = about["private"]
             yield {"id": digest(thread, point), **row, "thread": thread}
 
     def _unnamed(self, points: list[str]) -> str:

@@ -24,7 +24,7 @@ _NAMES = {  # where a row has several of one line, the first is meant
     "time": "time timestamp datetime date_time created_at created create_time",
     "date": "date",
     "kind": "kind",
-    "private": "private",
+    "private": "private is_private",
     "data": "data",
     "tool_calls": "tool_calls",
     **{name: name for name in _CIRCUMSTANCES},

@@ -198,6 +198,12 @@ def test_an_answer_stays_after_its_question_where_only_the_day_is_given(context,
     assert held(context, "text") == [("0",), ("1",), ("2",), ("3",)]
 
 
+def test_a_thread_is_private_however_the_file_says_so(context, load):
+    load("thread,role,text,Is private\na,user,Hush,TRUE\n")
+    load(lines({"id": "b", "private": True, "messages": [chat("Hush")[0] | {"private": False}]}))
+    assert observer.private_threads(context, "default") == {"a", "b"}
+
+
 def test_an_export_imports_back_equal(context, load):
     observer.record(
         context,
