@@ -41,7 +41,7 @@ def import_file(context: Context, path: Path, how: Reading) -> tuple[int, int]:
         spool.execute(f"CREATE TABLE rows ({_ROW.format(time='by_day')}, by_month, line)")
         try:
             with path.open(encoding=how.encoding, errors="surrogateescape") as file:
-                is_sheet, rows = _rows(path, formats.lines(file), how)
+                is_sheet, rows = _rows(context, path, formats.lines(file), how)
                 dates = times.Dates(how.dates)
                 checked = _checked(context, rows, how, dates, path.stem, is_sheet)
                 total = spool.executemany(
@@ -70,14 +70,20 @@ def import_file(context: Context, path: Path, how: Reading) -> tuple[int, int]:
 
 
 def _rows(
-    path: Path, source: formats.Lines, how: Reading
+    context: Context, path: Path, source: formats.Lines, how: Reading
 ) -> tuple[bool, Iterable[tuple[int, Fields]]]:
     if not (first := next((one for one in source if one[1].strip()), None)):
         return False, []
     source = itertools.chain([first], source)
     if path.suffix.lower() in (".csv", ".tsv") or first[1].lstrip()[0] not in "[{":
         return True, formats.sheet_rows(source)
-    return False, _of_json(source, Chats(how.thread))
+
+    def differs(entity: str, thread: str, ids: list[str]) -> bool:
+        entity = context.entity(entity or how.entity)
+        end = store.latest(context, entity, thread, 1)
+        return bool(end) and end[0].id not in ids and not store.positions(context, entity, ids[-1:])
+
+    return False, _of_json(source, Chats(how.thread, differs))
 
 
 def _of_json(source: formats.Lines, chats: Chats) -> Iterator[tuple[int, Fields]]:

@@ -130,6 +130,7 @@ BAD = {
     "line 2: private is 'perhaps'": lines(OWN[0], OWN[1] | {"private": "perhaps"}),
     "line 2: scaffold is '2'": lines(OWN[0], OWN[1] | {"scaffold": 2}),
     "line 1: the entity is missing.* --entity ash": lines(OWN[0], OWN[1] | {"entity": "ash"}),
+    "line 1: the response must be": lines({"messages": chat("Hi"), "response": {"said": "Oh"}}),
     "line 2: An entity cannot be called": lines(OWN[0], OWN[1] | {"entity": "a b"}),
     "line 2: messages must be a list": lines(OWN[0], {"messages": "hello"}),
     "line 2: .* is not a date": lines(OWN[0], OWN[1] | {"time": 1e300}),
@@ -202,6 +203,35 @@ def test_a_thread_is_private_however_the_file_says_so(context, load):
     load("thread,role,text,Is private\na,user,Hush,TRUE\n")
     load(lines({"id": "b", "private": True, "messages": [chat("Hush")[0] | {"private": False}]}))
     assert observer.private_threads(context, "default") == {"a", "b"}
+
+
+def test_conversations_that_begin_alike_stay_apart_in_different_files(context, load):
+    first, second = (lines({"messages": chat("Hi", "Hello", end)}) for end in ("Tea?", "Milk?"))
+    assert [load(first), load(second, private=True), load(first), load(second)] == [3, 3, 0, 0]
+    assert held(context, "private") == [(False,)] * 3 + [(True,)] * 3
+
+
+def called(second, *texts, **about):
+    *sent, answer = chat(*texts)
+    response = {"created": EARLY + second, "choices": [{"message": answer}]}
+    return {"request": {"messages": sent}, "response": response} | about
+
+
+def test_the_same_call_on_another_day_is_another_conversation(load):
+    assert [load(lines(called(at, "Hi", "Hello"))) for at in (0, 86400, 0)] == [2, 2, 0]
+
+
+@pytest.mark.parametrize("history", [0, 2, 99])
+def test_a_threads_calls_give_each_message_once_whatever_history_they_have(context, load, history):
+    said = ["More", "One", "Why?", "Two", "More", "Three", "Stop", "Four"]
+    calls = [called(n, *said[max(0, n - history) : n + 2], thread="t") for n in (0, 2, 4, 6)]
+    assert [load(lines(*calls[:2])), load(lines(*calls)), load(lines(*calls))] == [4, 4, 0]
+    assert [text for (text,) in held(context, "text")] == said
+
+
+def test_the_answers_of_a_batch_are_read(context, load):
+    load(lines({name: {"body": part} for name, part in called(0, "Hi", "Hello").items()}))
+    assert held(context, "text") == [("Hi",), ("Hello",)]
 
 
 def test_an_export_imports_back_equal(context, load):
