@@ -24,7 +24,9 @@ _BACKLOG = 32  # events taken in during a call. More are left to `tick`
 class Retrieval:
     def __init__(self, context: Context, call: Call, thread: str, tracked: Tracked) -> None:
         self._context, self._entity, self._tracked = context, call.entity, tracked
-        self.hidden = observer.private_threads(context, call.entity) - {thread}
+        # Every client that names no thread is in "main": what is private there is not all theirs.
+        own = set() if (thread, call.origin) == ("main", "gateway") else {thread}
+        self.hidden = observer.private_threads(context, call.entity) - own
         self.end = observer.latest(context, call.entity, thread, 24)
         asked = [{}, *(dict(one) for one in call.sent if one.get("role") == "user")][-1]
         self.query = observer.text_of(asked.get("content"))

@@ -48,10 +48,10 @@ class MemoryHome(TrialHome):
         self.memory.act("memory.catch-up", entity)
         return [one.id for one in search.recall(self.memory, entity, query, budget)]
 
-    def ask(self, *texts, thread="now", entity="ash", **options):
+    def ask(self, *texts, thread="now", entity="ash", origin="gateway", **options):
         """What memory adds to the prompt, and what it notes."""
         said = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
-        call = Call(entity, {"messages": [*said]}, thread, options=options)
+        call = Call(entity, {"messages": [*said]}, thread, origin, options)
         self.host.call("memory", "before_call", call=call)
         added = call.body["messages"][: -len(said)]
         assert call.body["messages"] == added + said

@@ -128,6 +128,12 @@ def test_a_thread_that_turns_private_surfaces_only_in_itself(home, monkeypatch):
     assert {*home.recall("doctor")} == {"pets0", "pets1", "pets2", "work0", "work1"}
 
 
+def test_what_is_said_privately_in_no_named_thread_reaches_no_other_client(home):
+    home.say("main", *SECRET, private=True)
+    assert not surfaces(home, thread="main") and not surfaces(home, thread="main", private="yes")
+    assert surfaces(home, thread="main", origin="talk")
+
+
 def test_what_is_forgotten_is_gone_from_every_layer_even_after_a_restore(home):
     home.say("hushhush", *SECRET)
     assert surfaces(home)
