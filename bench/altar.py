@@ -20,7 +20,7 @@ from lychd.records import Cycle
 from lychd.serve import address
 
 SCREENS = {
-    "altar": {"viewport": {"width": 1180, "height": 1010}},
+    "altar": {"viewport": {"width": 1100, "height": 1340}},
     "phone": {"viewport": {"width": 390, "height": 1400}, "color_scheme": "dark"},
 }
 
