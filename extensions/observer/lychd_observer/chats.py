@@ -1,23 +1,27 @@
 """OpenAI-style logs: a conversation to a line, or a request that repeats the ones before it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from lychd_observer.fields import NO, Fields, digest, named, role_word, text_of, word
 
 _OF_ALL = ("entity", "time", "private", "model", "scaffold", "run")  # of a line's messages
+_LOOKED_AT = 100  # recorded conversations that begin alike, for each one in the file
+# Whether an entity's recorded thread is another conversation than these ids, begun at this time.
+Differs = Callable[[str, str, list[str], object], bool]
 
 
 class Chats:
     """For one file. A message gets its id from all that was said before it."""
 
-    def __init__(self, thread: str | None, differs: Callable[[str, str, list[str]], bool]) -> None:
-        """`differs` tells whether an entity's thread has gone another way than these ids do."""
+    def __init__(self, thread: str | None, differs: Differs) -> None:
         self._thread, self._differs = thread, differs
         self._ends: dict[str, str] = {}  # the thread that has reached this point
         self._openings: Counter[str] = Counter()
-        self._calls: dict[tuple[str, str], dict[str, object]] = {}  # when each point was reached
+        self._calls: dict[tuple[str, str], dict[str, object]] = {}  # when each opening was said
+        self._answers: dict[tuple[str, str], object] = {}  # each thread's last
+        self._passed: defaultdict[str, list[str]] = defaultdict(list)
 
     def rows(self, value: Any) -> Iterator[Fields]:
         """The events of one JSON value. Raises ValueError."""
@@ -45,32 +49,44 @@ class Chats:
             yield {"id": digest(thread, point), **row, "thread": thread}
 
     def _unheard(self, thread: str, pairs: list[tuple[Fields, str]]) -> list[tuple[Fields, str]]:
-        """What a call adds to its thread. A client may send all of the history, its end, or none."""
+        """What a call adds to its thread. A client may send all its history, the end, or none."""
         last = pairs[-1][0]
-        heard = self._calls.setdefault((word(last, "entity"), thread), {})
+        key, time = (word(last, "entity"), thread), last.get("time")
+        heard, before = self._calls.setdefault(key, {}), self._answers.get(key)
+        self._answers[key] = last["text"]
         answers = [n for n, (row, _) in enumerate(pairs[:-1]) if role_word(row) == "assistant"]
-        time = last.get("time")
         if answers and heard:
-            pairs = pairs[answers[-1] + 1 :]
-        elif heard.get(pairs[0][1], time) != time:
+            known = [n for n in answers if pairs[n][0]["text"] == before]  # calls may be missing
+            return pairs[(known or answers)[-1] + 1 :]
+        if heard.setdefault(pairs[0][1], time) != time:
             return [(row, digest(point, time)) for row, point in pairs]  # it was said again
-        for _, point in pairs:
-            heard.setdefault(point, time)
         return pairs
 
     def _unnamed(self, rows: list[Fields], points: list[str]) -> str:
         thread = next((self._ends.pop(p) for p in reversed(points) if p in self._ends), None)
-        opening = digest(points[:3][-1], rows[0].get("time"))
-        while thread is None:
-            self._openings[opening] += 1
-            thread = f"chat-{digest(opening, self._openings[opening])[:12]}"
-            # A conversation in another file may have begun with the same words.
+        thread = self._ends[points[-1]] = thread or self._begun(rows, points)
+        return thread
+
+    def _begun(self, rows: list[Fields], points: list[str]) -> str:
+        """A conversation of another file may have begun with the same words, or be this one."""
+
+        def differs(thread: str) -> bool:
             pairs = zip(rows, points[1:], strict=True)
             ids = [word(row, "id") or digest(thread, point) for row, point in pairs]
-            if self._differs(word(rows[0], "entity"), thread, ids):
-                thread = None
-        self._ends[points[-1]] = thread
-        return thread
+            # In a later call, the history has the time of that call.
+            time = rows[0].get("time") if len(rows) < 3 else None
+            return self._differs(word(rows[0], "entity"), thread, ids, time)
+
+        passed = self._passed[opening := points[:3][-1]]
+        if thread := next((one for one in passed if not differs(one)), None):
+            passed.remove(thread)
+            return thread
+        while True:
+            self._openings[opening] += 1
+            if not differs(thread := f"chat-{digest(opening, self._openings[opening])[:12]}"):
+                return thread
+            passed.append(thread)
+            del passed[:-_LOOKED_AT]
 
 
 def _messages(value: Any) -> list[Any] | None:

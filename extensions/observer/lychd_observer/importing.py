@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cache
@@ -78,20 +78,35 @@ def _rows(
     if path.suffix.lower() in (".csv", ".tsv") or first[1].lstrip()[0] not in "[{":
         return True, formats.sheet_rows(source)
 
-    def differs(entity: str, thread: str, ids: list[str]) -> bool:
+    def differs(entity: str, thread: str, ids: list[str], time: object) -> bool:
         entity = context.entity(entity or how.entity)
-        end = store.latest(context, entity, thread, 1)
-        return bool(end) and end[0].id not in ids and not store.positions(context, entity, ids[-1:])
+        if not (end := store.latest(context, entity, thread, 1)):
+            return False
+        start = store.at(context, entity, store.positions(context, entity, ids[:1]))
+        if time and start and start[0].time is not None:
+            readings = times.readings(time, how.zone)
+            if all(one is None or abs(one - start[0].time) > 1 for one in readings):
+                return True
+        return end[0].id not in ids and not store.positions(context, entity, ids[-1:])
 
     return False, _of_json(source, Chats(how.thread, differs))
 
 
 def _of_json(source: formats.Lines, chats: Chats) -> Iterator[tuple[int, Fields]]:
     for line, value in formats.json_values(source):
-        try:
-            yield from ((line, row) for row in chats.rows(value))
-        except ValueError as error:
-            raise BadLine(line, error) from None
+        with _of_line(line):
+            rows = [*chats.rows(value)]
+        yield from ((line, row) for row in rows)
+
+
+@contextmanager
+def _of_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BadLine(line, error) from None
+    except LychdError as error:
+        raise BadLine(line, f"{error.message} {error.hint}".strip(" .")) from None
 
 
 def _checked(
@@ -108,7 +123,7 @@ def _checked(
     unnamed: dict[str, tuple[str, int]] = {}
     answered: set[str] = set()
     for line, fields in rows:
-        try:
+        with _of_line(line):
             one = observed(fields, "", how.thread or stem)
             if how.entity and one.entity and one.entity != how.entity:
                 raise ValueError(f"it is for {one.entity!r}, and --entity says {how.entity!r}")
@@ -118,10 +133,6 @@ def _checked(
                 one.time, by_month = both = times.readings(time, how.zone, in_sheet=is_sheet)
                 if one.time != by_month:
                     dates.see(both, f"line {line}: the date {time!r}")
-        except ValueError as error:
-            raise BadLine(line, error) from None
-        except LychdError as error:
-            raise BadLine(line, f"{error.message} {error.hint}".strip(" .")) from None
         gaps.see("id", line, is_given=bool(one.id))
         gaps.see("thread", line, is_given=bool(how.thread) or "thread" in fields)
         if is_named:

@@ -70,7 +70,7 @@ SAME = {
     "dots": timed("5.3.2024 09:15", "25.03.2024 18:00"),
     "dots in the clock": timed("5.3.2024 9.15", "25.03.2024 18.00.00"),
     "no signs": timed("202403050915", "20240325180000"),
-    "day numbers and fractions": timed("45356,0.38541667", "45376,0.75").replace("time", "date,time"),
+    "day fractions": timed("45356,0.38541667", "45376,0.75").replace("time", "date,time"),
     "two columns with dots": timed("5.3.2024,09.15", "25.3.2024,1800").replace("time", "date,time"),
     "day numbers": timed("45356.38541667", '"45376,75"'),
     "epoch": timed(f"{EARLY:.0f}", f"{LATE * 1000:.0f}"),
@@ -232,6 +232,19 @@ def test_a_threads_calls_give_each_message_once_whatever_history_they_have(conte
 def test_the_answers_of_a_batch_are_read(context, load):
     load(lines({name: {"body": part} for name, part in called(0, "Hi", "Hello").items()}))
     assert held(context, "text") == [("Hi",), ("Hello",)]
+
+
+def test_a_conversation_goes_on_in_the_next_days_log(context, load):
+    load(lines(called(0, "Hi", "Hello")))
+    today = lines(called(86400, "Hi", "Hello"), called(86401, "Hi", "Hello", "Tea?", "Yes"))
+    later = lines(called(99000, "Hi", "Hello", "Milk?", "No"))
+    assert [load(today), load(later), load(today), load(later)] == [4, 2, 0, 0]
+    assert len({*held(context, "thread")}) == 2
+
+
+def test_history_fills_in_for_a_call_that_the_log_lacks(load):
+    said = ["1", "2", "3", "4", "5", "6"]
+    assert load(lines(*(called(n, *said[:n], thread="t") for n in (2, 6)))) == 6
 
 
 def test_an_export_imports_back_equal(context, load):
