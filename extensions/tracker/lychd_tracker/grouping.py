@@ -89,10 +89,13 @@ def group(points: Vectors, seed: int, *, is_blurred: bool) -> tuple[Labels, floa
     Gives each point's group, or NONE, and the mean silhouette.
     """
     n, (graph, near) = len(points), _graph(points)
+    # Copies of an exchange may outnumber a point's neighbours, and so not all be linked.
+    firsts: dict[bytes, int] = {}
+    originals = [firsts.setdefault(point.tobytes(), row) for row, point in enumerate(points)]
 
     def leiden(resolution: float, rounds: int = 2) -> Labels:
         found = graph.community_leiden("modularity", "weight", resolution, n_iterations=rounds)
-        return np.array(found.membership)
+        return np.array(found.membership)[originals]
 
     scores: dict[float, float] = {}
     with _seeded(seed):

@@ -49,6 +49,18 @@ def test_one_manner_leaves_the_topics_and_says_so(home):
     assert min(one["topic"] for one in found["clusters"]) > 0.8
 
 
+@pytest.mark.parametrize(("kinds", "count"), [(2, 40), (5, 200)])
+def test_copies_of_one_exchange_are_in_one_cluster(kinds, count):
+    import numpy as np
+
+    from lychd_tracker import grouping, views
+
+    which = np.arange(count) % kinds
+    points = views.unit(np.random.default_rng(0).standard_normal((kinds, 384)).astype("f4"))[which]
+    labels = grouping.group(points, 0, is_blurred=False)[0]
+    assert len({*labels}) == len({*zip(which, labels, strict=True)}) == kinds
+
+
 def test_ids_stay_and_a_new_manner_gets_a_new_one(home):
     planted = Planted(2)
     new = planted.kinds.pop()
