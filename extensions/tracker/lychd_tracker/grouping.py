@@ -48,6 +48,7 @@ def silhouettes(points: Vectors, labels: Labels) -> Vectors:
     norms = (points**2).sum(1)
     far = norms[:, None] - 2 * points @ centres(points, labels).T
     far += np.bincount(labels, norms) / sizes.clip(1)
+    far.clip(0, out=far)  # rounding can put a copy at less than no distance
     own = far[rows, labels] * sizes[labels] / (sizes[labels] - 1).clip(1)
     far[rows, labels] = far[:, sizes == 0] = np.inf
     other = far.min(1)

@@ -59,6 +59,8 @@ def test_copies_of_one_exchange_are_in_one_cluster(kinds, count):
     points = views.unit(np.random.default_rng(0).standard_normal((kinds, 384)).astype("f4"))[which]
     labels = grouping.group(points, 0, is_blurred=False)[0]
     assert len({*labels}) == len({*zip(which, labels, strict=True)}) == kinds
+    halved = 2 * which + (np.arange(count) < count / 2)
+    assert abs(grouping.silhouettes(points, halved)).max() <= 1
 
 
 def test_ids_stay_and_a_new_manner_gets_a_new_one(home):
