@@ -32,7 +32,9 @@ from lychd_base.errors import LychdError
 
 _HOMELESS = {"demo", "merge", "mend"}
 
-app = typer.Typer(cls=Extended, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Extended, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 for commands in (
     homes,
     running,
@@ -61,13 +63,19 @@ def _print_version(wanted: bool) -> None:
 def options(
     home: Annotated[
         Path | None,
-        typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="The home: all about one daemon."),
+        typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="Default: ~/.local/share/lychd."),
     ] = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show it.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
-    """Update a locally patched Python daemon (the body) without losing patches, data or service."""
+    """Update a locally patched Python daemon without losing patches, data or service.
+
+    Start with `lychd init --adopt CHECKOUT`; then `up`, `evolve` and `approve`.
+    """
 
 
 def _located(home: str | Path | None) -> Path:

@@ -19,7 +19,7 @@ def altar(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Print a link that signs you in to the Altar (the review page).
+    """Print a link that signs you in to the Altar.
 
     It works once, within ten minutes. `lychd serve` must be running.
     """

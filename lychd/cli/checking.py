@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lychd.cli.common import Json, hanging, invocation, open_vessel, report, say
+from lychd.cli.common import Json, hanging, invocation, open_vessel, progress, report, say
 from lychd_base.errors import LychdError
 
 app = typer.Typer()
@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def doctor(json: Json = False) -> None:
-    """Check the host and the Codex (the settings), and say how to fix each failure."""
+    """Check the host and the Codex, and say what to fix."""
     from lychd.doctor import Doctor
     from lychd.home import Home
 
@@ -67,6 +67,8 @@ def logs(
     first = [line for tail in tails.values() for line in tail.last(lines)]
     if not follow:
         document = {"lines": [{"log": log, "text": text} for log, text in first]}
+        if not (first or json):
+            return progress("there are no lines to show")
         return report(document, [shown(*line) for line in first])
     for source in (first, logs.follow(tails, paths)):
         for log, text in source:
@@ -76,7 +78,7 @@ def logs(
 
 @app.command()
 def schema(json: Json = False) -> None:
-    """Print the JSON Schema of the Codex (the settings), for editors."""
+    """Print the JSON Schema of the Codex, for editors."""
     from lychd.codex.schema import schema
 
     print(dumps(schema(), indent=2))

@@ -15,9 +15,11 @@ from lychd_base.errors import LychdError, Unfit
 if TYPE_CHECKING:
     from lychd.vessel import Vessel
 
-# Upstream's text must not be able to move the cursor, or to reorder what the Magus reads.
+# Upstream's text must not be able to move the cursor, to reorder what the Magus reads, or to hide
+# words in characters that a model reads and no screen shows.
 _CONTROLS = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+    "\u200b\u2060-\u2064\U000e0000-\U000e007f]"
 )
 
 
@@ -36,7 +38,9 @@ def _note_json(wanted: bool) -> bool:
 
 
 Json = Annotated[bool, typer.Option("--json", callback=_note_json, help="Print one JSON document.")]
-CycleId = Annotated[int | None, typer.Argument(metavar="[CYCLE]", min=1, show_default=False)]
+CycleId = Annotated[
+    int | None, typer.Argument(metavar="[CYCLE]", min=1, help="Default: the latest.")
+]
 
 
 def plain(text: str) -> str:

@@ -47,7 +47,7 @@ def init(
 ) -> None:
     """Make a home from a URL or a checkout.
 
-    Writes the Codex (the settings) and builds generation 1 (a sealed, runnable build).
+    Writes the Codex and builds generation 1.
     """
     from lychd.codex.upstream import signers_in
     from lychd.home import Home
@@ -81,8 +81,9 @@ def init(
     chosen = {
         "python": made.python,
         "run": body.get("run"),
+        "test": body.get("test", "pytest"),
         "database": phylactery.get("url"),
-        "requires": body.get("requires"),
+        "requires": ", ".join(body.get("requires", ())),
     }
     lines += [f"  {name}: {value}" for name, value in chosen.items() if value]
     lines += [f"Note: {note}" for note in made.notes]
@@ -97,14 +98,19 @@ def init(
 
 @extension.command("add")
 def add(
-    source: Annotated[str, typer.Argument(metavar="PATH_OR_URL")],
+    source: Annotated[
+        str, typer.Argument(metavar="PATH_OR_URL", help="Its sources, or their git URL.")
+    ],
     name: Annotated[str | None, typer.Option(help="Default: the folder's or repository's.")] = None,
     branch: Branch = None,
     tags: Tags = None,
     signers: Signers = None,
     json: Json = False,
 ) -> None:
-    """Copy in a repository, a folder or one file. It is active after the next promotion."""
+    """Copy in a repository, a folder or one file. It is active after the next promotion.
+
+    A published plugin that you do not change needs only its name under `requires` in the Codex.
+    """
     from lychd.codex.upstream import signers_in
     from lychd.setup import extensions
 
@@ -152,7 +158,10 @@ def gc(
 
 
 @app.command()
-def eject(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: Json = False) -> None:
+def eject(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+    json: Json = False,
+) -> None:
     """Write a plain git checkout with the current data. The home stays as it is."""
     from lychd.eject import eject
 

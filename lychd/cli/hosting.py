@@ -32,7 +32,7 @@ def install(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Write and start units for the daemon, the Reactor (its supervisor) and `lychd serve`.
+    """Write and start units for the daemon, the Reactor and `lychd serve`.
 
     A daemon that is running is restarted, once.
     """

@@ -94,7 +94,7 @@ def log(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 50,
     json: Json = False,
 ) -> None:
-    """List the cycles: the attempts to change what runs."""
+    """List the cycles. For what the daemon printed, see `logs`."""
     from lychd.cli import views
     from lychd.service import catch_up
 
@@ -114,7 +114,7 @@ def show(
     diff: Annotated[bool, typer.Option("--diff", help="Add the diff, as for a rejection.")] = False,
     json: Json = False,
 ) -> None:
-    """Show one cycle's changes, checks and record, or a request. Default: the latest cycle."""
+    """Show a cycle's changes and checks, or a request. Default: the latest cycle."""
     if requests.is_one(which):
         return requests.show(which)
     from lychd.cli import views

@@ -58,7 +58,7 @@ def merge(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Merge two versions of one file; exit 1 if a conflict is left."""
+    """Merge two versions of one file. Exit 1 if a conflict is left."""
     from lychd.smith import merge as engine
 
     gc.disable()  # one short job: scanning a large file's syntax trees would only cost time

@@ -19,7 +19,10 @@ def _checked(which: str | None) -> str | None:
 
 
 CycleOrRequest = Annotated[
-    str | None, typer.Argument(metavar="[CYCLE|REQUEST]", callback=_checked, show_default=False)
+    str | None,
+    typer.Argument(
+        metavar="[CYCLE|REQUEST]", callback=_checked, help="A cycle, as 7; or a request, as r7."
+    ),
 ]
 
 

@@ -19,7 +19,7 @@ def up(
 ) -> None:
     """Start the daemon, and return once it is healthy.
 
-    It runs under the Reactor (its supervisor), which outlives this command.
+    It runs under the Reactor, which outlives this command.
     """
     from lychd import service
 
@@ -40,7 +40,9 @@ def down(json: Json = False) -> None:
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
-def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD")]) -> None:
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- CMD", help="With its arguments.")],
+) -> None:
     """Run a command in the active build, with the live data."""
     from lychd import persist
     from lychd.body import Body

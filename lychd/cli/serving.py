@@ -16,10 +16,10 @@ def serve(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Poll upstream on a schedule and serve the review page and the entity, until stopped.
+    """Look for updates, and serve the Altar and the entity.
 
-    The resident Vessel: promotes what the Codex (the settings) preauthorizes, notifies you, and
-    offers an OpenAI-compatible endpoint in front of the entity's model.
+    The resident Vessel runs until stopped. It promotes what the Codex preauthorizes,
+    notifies you, and offers an OpenAI-compatible endpoint in front of the entity's model.
     """
     from lychd.home import Home
 

@@ -49,7 +49,7 @@ def talk(
 
 @app.command()
 def token(entity: Entity = None, json: Json = False) -> None:
-    """Print the API key with which a bot reaches the entity through `lychd serve`."""
+    """Print the API key with which a bot reaches the entity. See `lychd serve`."""
     from lychd.gateway import tokens
 
     host, name = _chosen(entity)

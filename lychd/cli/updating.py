@@ -74,7 +74,7 @@ def evolve(
 ) -> None:
     """Prepare and verify an update.
 
-    Rebases local changes onto upstream, and tries the result in the Tomb (the sandbox).
+    Rebases local changes onto upstream, and tries the result in the Tomb.
     """
     from lychd.cycle import evolve
 
@@ -109,7 +109,7 @@ def approve(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Consent to the waiting candidate, and switch to it; or to a request, such as r7."""
+    """Switch to the waiting candidate, or grant a request."""
     if requests.is_one(which):
         return requests.answer(which, approved=True)
     from lychd.cycle import approve
@@ -132,7 +132,7 @@ def deny(
     reason: Annotated[str, typer.Option(help="Kept in the record.")] = "",
     json: Json = False,
 ) -> None:
-    """Refuse the waiting candidate or a request, or give up a `resolve`."""
+    """Refuse the waiting candidate or a request. Also gives up a `resolve`."""
     if requests.is_one(which):
         return requests.answer(which, approved=False, reason=reason)
     from lychd.cycle import deny
@@ -206,7 +206,7 @@ def known_failures(
 ) -> None:
     """Accept the tests that fail without the update too.
 
-    They are recorded in the Codex (the settings), still run, and are shown in every review.
+    They are recorded in the Codex, still run, and are shown in every review.
     """
     from lychd.codex_edits import record_known_failures
 

@@ -163,7 +163,9 @@ def _rehearsal(rehearsal: Rehearsal) -> Iterator[str]:
         yield "the trial boot was healthy"
     yield from (f"NOT CHECKED: {what}" for what in rehearsal.not_checked)
     if rehearsal.trace:
-        yield f"it ended with: {last_words(rehearsal.trace)} (does it need [tomb.files]?)"
+        words = last_words(rehearsal.trace)
+        need = "a package under `requires`" if "No module named" in words else "[tomb.files]"
+        yield f"it ended with: {words} (does it need {need}?)"
     yield from rehearsal.schema_changes
     for table, (before, after) in rehearsal.rows.items():
         if before != after:
@@ -243,6 +245,7 @@ def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:
             if cycle.kind == "update"
             else fix,
         ],
+        "stuck": [cycle.reason, now, "`lychd status` has the details; `lychd up` goes on."],
         "skipped": [
             f"Skipped: cycle {cycle.id} tried this, and was "
             + (

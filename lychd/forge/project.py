@@ -99,7 +99,9 @@ class Project:
     @property
     def scripts(self) -> list[str]:
         in_cfg = self.setup_cfg.get("options.entry_points", "console_scripts", fallback="")
-        in_setup = self._setup_py.partition("console_scripts")[2].partition("]")[0]
+        # A list in a dictionary, or a section in one long string.
+        after = self._setup_py.partition("console_scripts")[2].removeprefix("]")
+        in_setup = after.partition("]")[0]
         entries = re.findall(r"([\w.-]+)\s*=\s*[\w.]+:", in_cfg + in_setup)
         return [*self.get("project.scripts", {}), *self.get("tool.poetry.scripts", {}), *entries]
 

@@ -21,6 +21,12 @@ from lychd_base.errors import LychdError
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.upstream import shown
 
+_ARCHIVES = (".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_IF_PUBLISHED = (
+    "To use a published plugin as it is, add its name to `requires` under [body] in the Codex. "
+    "To patch it, or have it tested and repaired, give its git URL or its folder."
+)
+
 
 def add(
     vessel: Vessel,
@@ -35,7 +41,11 @@ def add(
         r"\.(git|py)$", "", path.name if path.exists() else re.split("[/:]", source.rstrip("/"))[-1]
     )
     if not (path.exists() or ":" in source):
-        raise LychdError(f"There is no file or folder {source}.")
+        raise LychdError(f"There is no file or folder {source}.", _IF_PUBLISHED)
+    if source.endswith(_ARCHIVES) and not path.is_dir():
+        raise LychdError(
+            f"{shown(source)} is an archive: unpack it, and add the folder.", _IF_PUBLISHED
+        )
     if not re.fullmatch(NAME, name) or name == CORE:
         raise LychdError(f"An extension cannot be called {name!r}.", "Choose a name with --name.")
     vessel.await_resident()
