@@ -12,7 +12,7 @@ from lychd.cli import app, helping, views
 from lychd.cli.common import plain
 from lychd.forge.project import Project
 from lychd.home import Home
-from lychd.records import Cycle, Rehearsal
+from lychd.records import Cycle, Rehearsal, Suite
 from lychd.setup import extensions
 from lychd_base.errors import LychdError
 
@@ -96,3 +96,9 @@ def test_a_failed_trial_boot_names_the_likely_setting(trace, advice):
 def test_invisible_words_are_shown_and_joined_letters_are_kept():
     assert plain("a\u200b\U000e0041") == r"a\u200b\U000e0041"
     assert plain(joined := "می\u200cروم 👩\u200d🔬") == joined
+
+
+def test_the_count_of_a_suite_does_not_leave_out_its_known_failures():
+    suite = Suite(name="core", passed=12, known=["test_a", "test_b"])
+    (section,) = views.sections(Cycle(kind="update", suites=[suite]), full=False)
+    assert section.lines[0] == "core: 12 passed, 2 known to fail"

@@ -141,6 +141,7 @@ def _suite(suite: Suite, most: int | None) -> Iterator[str]:
         )
     else:
         counts = {"passed": suite.passed, "failed": len(suite.failures), "skipped": suite.skipped}
+        counts["known to fail"] = len(suite.known)
         yield f"{suite.name}: " + ", ".join(
             f"{n} {k}" for k, n in counts.items() if n or k == "passed"
         )
