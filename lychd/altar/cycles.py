@@ -8,6 +8,7 @@ from lychd import rollback, rollback_preview
 from lychd.altar import commands, diffs, sides
 from lychd.altar.gate import Visit
 from lychd.cli import views
+from lychd.cli.common import plain
 from lychd.codex import CORE
 from lychd.entity import requests
 from lychd.reactor import processes
@@ -58,7 +59,7 @@ def _review(visit: Visit, cycle: Cycle) -> dict[str, object]:
 
 def patch(visit: Visit) -> Response:
     text = views.diff(visit.host.home, _chosen(visit))
-    return PlainTextResponse(text.encode(errors="backslashreplace"))
+    return PlainTextResponse(plain(text))
 
 
 def approve(visit: Visit) -> Response:
@@ -93,7 +94,8 @@ def watch(visit: Visit) -> Response:
     if last.is_running or (cycle and cycle.state in UNDER_WAY):
         events = visit.journal.events(cycle=number)
         return visit.page("watch.html", number=number, cycle=cycle, events=events)
-    if last.error and not (cycle and cycle.settled):
+    # To an onlooker, the last command's error may be days old, and about another cycle.
+    if last.error and "onlooker" not in visit.form and not (cycle and cycle.settled):
         return visit.page("failure.html", error=LychdError(last.error, last.hint))
     return RedirectResponse(f"{visit.session.base}/{f'cycles/{number}' if cycle else ''}", 303)
 
