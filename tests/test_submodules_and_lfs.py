@@ -283,3 +283,22 @@ def test_a_login_reaches_upstreams_server_and_no_other(scene, lib, way):
     assert set(seen) == set(seen_in_public) == {None}
     paths = (path for path in scene.home.root.rglob("*") if path.is_file())
     assert not [path for path in paths if PASSWORD.encode() in path.read_bytes()]
+
+
+@slow
+@pytest.mark.parametrize("who", ["operator", "upstream"])
+def test_a_submodule_that_one_side_took_back_is_not_moved_on_by_the_other(scene, lib, who):
+    save(lib, "Faulty", e=1)
+    bump(scene)
+    vendor = scene.clone("--recursive") / "vendor"
+    if who == "operator":
+        git(vendor, "checkout", "HEAD~")
+        save(lib, "Still faulty", a=1)
+        bump(scene)
+    else:
+        save(vendor, "Mine", a="mine")
+        git(scene.upstream / "vendor", "checkout", "HEAD~")
+        commit(scene.upstream, "Take the library back")
+    scene.adopt()
+
+    assert scene.rebase() == ["vendor"]

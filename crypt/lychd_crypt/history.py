@@ -65,7 +65,7 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     if tip in (frozen, target):
         return tip
     changes = dream.changes(tip, target)
-    if changes and (newer := _newer_submodules(dream, frozen, target, changes[-1].conflicts)):
+    if changes and (newer := _newer_submodules(dream, base, frozen, target, changes[-1].conflicts)):
         tip = Rewriter(dream, committer).amend(tip, tip, newer)
         changes = dream.changes(tip, target)
     last = {path: n for n, change in enumerate(changes) for path in change.conflicts}
@@ -104,13 +104,21 @@ def _empty(dream: Dream, target: str) -> set[str]:
     return set(dream.jj("log", "--no-graph", "-r", revisions, "-T", 'change_id ++ "\\n"').split())
 
 
-def _newer_submodules(dream: Dream, frozen: str, target: str, paths: list[str]) -> dict[str, Entry]:
-    """Where both sides moved a submodule, the commit that includes the other, as git takes it."""
+def _newer_submodules(
+    dream: Dream, base: str, frozen: str, target: str, paths: list[str]
+) -> dict[str, Entry]:
+    """Where both sides moved a submodule, the commit that includes the other.
+
+    Not if that would bring back what the other side took out, by going to an earlier commit.
+    """
     newer = {}
     for path in paths:
-        ours, theirs = (trees.entry(dream, commit, path) for commit in (frozen, target))
+        old, ours, theirs = (trees.entry(dream, commit, path) for commit in (base, frozen, target))
         if ours and theirs and ours.mode == theirs.mode == contents.SUBMODULE:
-            for one, other in ((ours, theirs), (theirs, ours)):
-                if dream.contains(one.id, other.id):
-                    newer[path] = one
+            start = old.id if old and old.mode == contents.SUBMODULE else NOTHING
+            we_kept, they_kept = (dream.contains(side.id, start) for side in (ours, theirs))
+            if we_kept == they_kept and dream.contains(ours.id, theirs.id):
+                newer[path] = ours
+            elif we_kept and dream.contains(theirs.id, ours.id):
+                newer[path] = theirs
     return newer
