@@ -255,3 +255,12 @@ def test_a_small_repository_that_unfolds_to_a_billion_files_is_refused(scene):
 
     with pytest.raises(LychdError, match="over the limit of 250,000 files"):
         scene.init()
+
+
+def test_a_file_that_only_ends_like_litter_is_not_left_behind(scene):
+    change(scene.clone(), {".git/info/exclude": "world.save\n", "world.save": "level 9"})
+    change(scene.folder, {"plugins/auto.save/plugin.py": "1", "README.save": "Read"})
+
+    assert scene.adopt()["plugins/auto.save/plugin.py"] == "1"
+
+    assert (scene.kinds["world.save"], scene.kinds["README.save"]) == ("data", "leftover")

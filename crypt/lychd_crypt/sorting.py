@@ -110,7 +110,10 @@ def _is_environment(folder: Path) -> bool:
     return any(os.path.exists(folder / sign) for sign in _SIGNS_OF_AN_ENVIRONMENT)
 
 
-def _is_leftover(name: str) -> bool:
+def _is_leftover(path: Path) -> bool:
+    name = path.name
+    if path.suffix == ".save" and "." not in path.stem:  # an editor's copy, or a daemon's state
+        return os.path.lexists(path.parent / path.stem)
     return bool(_OF_A_MERGE_TOOL.search(name)) or (
         _named(name, _LEFTOVERS) and not name.endswith(".py")
     )
@@ -133,10 +136,10 @@ def _is_content(path: Path) -> bool:
 def sort_new(root: Path, name: str) -> Kind:
     """Sort a file that git would commit. It is code unless there is a clear sign against."""
     path, parts = root / name, PurePath(name).parts
-    places = (root.joinpath(*parts[: n + 1]) for n in range(len(parts)))
+    places = [root.joinpath(*parts[: n + 1]) for n in range(len(parts))]
     if any(_named(part, CACHES) for part in parts) or any(map(_is_environment, places)):
         return "rebuildable"
-    if any(map(_is_leftover, parts)) and not path.is_symlink():
+    if any(map(_is_leftover, places)) and not path.is_symlink():
         return "leftover"
     if path.is_symlink():
         if (target := Path(os.path.realpath(path))).is_symlink():  # it leads in a circle
@@ -160,7 +163,7 @@ def sort_found(root: Path, name: str, *, ignored: bool) -> Kind:
     path = root / name
     if _named(path.name, CACHES + (_BUILT if ignored else ())) or _is_environment(path):
         return "rebuildable"
-    if _is_leftover(path.name) and not path.is_symlink():
+    if _is_leftover(path) and not path.is_symlink():
         return "leftover"
     at_top = "/" not in name or any((path.parent / sign).exists() for sign in _SIGNS_OF_A_PROJECT)
     if path.is_dir() and not path.is_symlink():
