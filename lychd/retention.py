@@ -17,11 +17,12 @@ CACHE_LIMIT = 10 << 30
 _OWN = "name NOT LIKE '%:%'"  # an extension's events, such as a ward's decisions, stay for good
 
 
-def trim_journal(journal: Journal) -> None:
+def trim_journal(journal: Journal, since: int = 0) -> None:
     """Cycles that reached the switch, or that the Magus denied or worked on, stay for good."""
     in_hand = (journal.fact("resolving") or {}).get("cycle")
     failures = journal.cycles("rejected", "stale", "interrupted")
-    old = [(c.id,) for c in islice(failures, FAILURES_KEPT, None) if _is_spare(c, in_hand)]
+    beyond = islice(failures, FAILURES_KEPT, None)
+    old = [(c.id,) for c in beyond if c.id >= since and _is_spare(c, in_hand)]
     with closing(sqlite3.connect(journal.path, timeout=60)) as database, database:
         database.executemany("DELETE FROM cycles WHERE id = ?", old)
         if old:  # the newest cycle may have its events before it has a row

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
-from lychd import retention
+from lychd import gc, retention
 from lychd.forge.python import uv
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.records import BY_HAND, Cycle, Repair
+from lychd.vessel import Vessel
 from lychd_base import files
 from residents import Resident
 from sites import ADD_COLOUR, HOWDY, commit, eventually
@@ -33,6 +34,8 @@ def test_the_journal_forgets_only_old_cycles_that_came_to_nothing(tmp_path, monk
         journal.answer(journal.post("old"), "{}")
     waiting = journal.post("new")
 
+    retention.trim_journal(journal, since=11)
+    assert {*range(1, 15)} - {cycle.id for cycle in journal.cycles()} == {11}
     retention.trim_journal(journal)
 
     kept = [*range(1, 8), 12, 13, 14]
@@ -73,6 +76,7 @@ def test_the_cache_is_emptied_past_its_limit_and_environments_keep_their_files(
 @pytest.mark.slow
 def test_serve_collects_by_itself_and_leaves_the_way_forward_and_back(shop, monkeypatch):
     home, mine = Home(shop.home), commit(shop.local, "Say howdy", {"shop.py": HOWDY})
+    Journal(home.journal_file).set_fact("collects from", 1)  # `serve` has run here from the start
     shop.release()
     shop.promote()
     shop.release({"shop.py": ('"hello"', '"hi"')})
@@ -92,7 +96,7 @@ def test_serve_collects_by_itself_and_leaves_the_way_forward_and_back(shop, monk
         resident.close()
 
     assert [generation.number for generation in home.generations()] == [2, 3, 4]
-    assert [path.name for path in home.snapshots.iterdir()] == [f"save-point-{promoted}"]
+    assert stored(home) == ["save-point-1", f"save-point-{promoted}"]
 
     monkeypatch.setattr(retention, "OPERATIONS_KEPT", 1)
     dream = home.dream("core")
@@ -119,3 +123,43 @@ def test_logs_are_rotated(shop):
     for name in ("body.log", "lychd-reactor.log"):
         assert [path.read_text() for path in sorted(logs.glob(f"{name}.[2-9]"))] == ["1", "2"]
         assert files.size(logs / f"{name}.1") == 20 << 20
+
+
+def stored(home):
+    return sorted(path.name for path in home.snapshots.iterdir())
+
+
+def collect_unasked(home, keep):
+    vessel = Vessel(home, print)
+    vessel.journal.set_fact("collected", None)  # another day
+    gc.unattended(vessel, keep)
+
+
+@pytest.mark.slow
+def test_nothing_is_collected_unasked_that_may_be_the_only_good_copy(shop):
+    home = Home(shop.home)
+    for _ in range(2):
+        shop.release()
+        shop.promote()
+    mine = [".notes", "save-point-2.before-the-move", "save-point-4-keep"]
+    for name in mine:
+        files.write(home.snapshots / name, "mine")
+    before = stored(home)
+
+    collect_unasked(home, 1)  # for the first time, in a home that has a past
+
+    assert stored(home) == before and len(home.generations()) == 3
+
+    shop.release()
+    undone = shop.promote()["id"]
+    shop.sql("DELETE FROM items")  # as a bad release might
+    shop.lychd("rollback")
+    collect_unasked(home, 1)
+    assert shop.sql("SELECT name FROM items", *home.save_point(undone).stores.values()) == [
+        ("apple",)
+    ]
+
+    shop.lychd("rollback", "--keep-data")
+    kept = shop.lychd("gc", "--keep", 1)["kept"]
+    assert stored(home) == sorted([*mine[1:], "save-point-2", "save-point-3"])
+    assert str(home.save_point(3).folder) in kept
