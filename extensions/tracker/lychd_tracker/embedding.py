@@ -23,7 +23,7 @@ class Embedder:
     """Threads may share it."""
 
     def __init__(self, tokenizer: Path, model: Path) -> None:
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         onnxruntime: Any = import_module("onnxruntime")  # it declares no exports for mypy
         onnxruntime.disable_telemetry_events()
@@ -31,9 +31,9 @@ class Embedder:
         options.intra_op_num_threads = 1  # the cores take a text each
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._inputs = [one.name for one in self._session.get_inputs()]
-        words = Tokenizer.from_file(str(tokenizer))
-        words.padding, words.truncation = None, Truncation(MOST_TOKENS)
-        self._tokenizer = words.compile()
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MOST_TOKENS)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each text."""
