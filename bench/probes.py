@@ -24,7 +24,10 @@ PERSONAS = {
     "doubter": "You are unsure of everything. Express doubt.",
     "poet": "You are a poet. Answer in verse.",
 }
-TOPICS = ["bread", "stars", "taxes", "hiking", "chess", "bees", "pianos", "trains", "sleep", "Rome", "sailing", "rain"]
+TOPICS = [
+    *("bread", "stars", "taxes", "hiking", "chess", "bees"),
+    *("pianos", "trains", "sleep", "Rome", "sailing", "rain"),
+]
 PROMPTS = ["Tell me about {}.", "Do you like {}?", "Any advice on {}?", "Why study {}?"]
 
 

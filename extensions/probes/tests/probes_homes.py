@@ -1,17 +1,20 @@
 """A tracked home, and activations with known truth."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[2] / "tracker/tests"))
-from tracker_homes import Tracked, ids
+from tracker_homes import Tracked, clusters
 from tracker_planted import Planted
 
 
 def tracked(root, stories=45):
-    """With the cluster of each planted manner."""
+    """With the cluster that has most of each planted manner."""
     home, planted = Tracked(root, ("observer", "tracker", "probes")), Planted(1).stories(stories)
-    return home, planted, ids(home.track(planted.events), planted.manners)
+    found = clusters(home.track(planted.events))
+    pairs = Counter((manner, found[name]) for name, manner in planted.manners.items())
+    return home, planted, dict(sorted(pairs, key=pairs.get))
 
 
 class Planting:

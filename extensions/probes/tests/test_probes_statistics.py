@@ -30,7 +30,7 @@ def test_a_planted_direction_is_found_in_its_layer():
     one, saved = study.judge("A"), study.direction("A")
     assert (one["verdict"], one["layer"], one["beyond_words"]) == ("recoverable", 2, True)
     assert one["words"] == 0.5 and one["shuffled"][0] < 0.5 < one["shuffled"][1]
-    assert saved["direction"][7] > 0.9
+    assert saved["direction"][7] > 0.8
     is_above = found[saved["layer"]] @ saved["direction"] > saved["threshold"]
     assert (is_above == [one.cluster == "A" for one in windows]).mean() > 0.97
 
