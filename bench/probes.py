@@ -76,7 +76,7 @@ def relabelled(windows, activations, label_of) -> list[dict]:
 def experiment(exchanges: list[tuple], home: Path, model: Remembering, *, by_label: bool) -> None:
     tracked = track(as_events(exchanges), home)[0]
     context = Host(Home(home)).context("probes")
-    result = probing.run(context, "default", files.EXAMPLE, lambda name: model, WINDOWS)
+    result = probing.run(context, tracked, files.EXAMPLE, lambda name: model, WINDOWS)
     home.with_suffix(".html").write_text(page.render(result))
     windows = sample.choose(context, "default", tracked["windows"], WINDOWS)
     if not result["device"]:

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import lychd_observer as observer
+import lychd_tracker
 from lychd.api import Context, Json, LychdError, open_context, progress, report
 from lychd_probes import files, page, store
 
@@ -37,11 +38,13 @@ def run(
             "This needs LychD's extra `probes`, which brings PyTorch and transformers.",
             'In a clone of LychD, type `pip install ".[probes]"`.',
         )
+    context = open_context(store.NAME)
+    # First, since the tracker loads numpy so that its threads do not spin on a busy host.
+    tracked = lychd_tracker.run(context, observer.which_entity(context, entity))
     from lychd_probes import capture, probing
 
-    context = open_context(store.NAME)
-    entity, load = observer.which_entity(context, entity), partial(capture.Model, device=device)
-    result = probing.run(context, entity, _name(model), load, windows, progress)
+    load = partial(capture.Model, device=device)
+    result = probing.run(context, tracked, _name(model), load, windows, progress)
     after = "`lychd probes report` plots it, and `lychd probes export` writes the directions."
     if not result["device"]:
         after = (

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-import lychd_tracker
 from lychd.api import Context, LychdError
 from lychd_probes import sample, store
 from lychd_probes.capture import Model
@@ -17,13 +16,14 @@ from lychd_probes.study import Study
 
 def run(
     context: Context,
-    entity: str,
+    tracked: dict[str, Any],
     name: str,
     load: Callable[[str], Model] = Model,
     most: int = 1000,
     tell: Callable[[str], None] = lambda text: None,
 ) -> store.Result:
-    tracked = lychd_tracker.run(context, entity)
+    """`tracked` is what `lychd_tracker.run` gave."""
+    entity = tracked["entity"]
     if not tracked["clusters"]:
         raise LychdError(f"{entity} has no clusters yet.", "`lychd observe import FILE` adds logs.")
     windows = sample.choose(context, entity, tracked["windows"], most)

@@ -7,6 +7,7 @@ import pytest
 from probes_homes import Planting, tracked
 
 import lychd_observer as observer
+import lychd_tracker
 from lychd.api import LychdError
 from lychd.api.testing import TrialHome
 from lychd_probes import store
@@ -16,9 +17,10 @@ needs_entity = pytest.mark.skipif(bool(extra.missing()), reason="needs the extra
 
 
 def probe(home, model, name="planted"):
+    found = lychd_tracker.run(context := home.context("probes"), "default")
     from lychd_probes import probing
 
-    return probing.run(home.context("probes"), "default", name, lambda name: model, 400)
+    return probing.run(context, found, name, lambda name: model, 400)
 
 
 def test_without_the_extra_it_loads_and_says_what_to_install(tmp_path):

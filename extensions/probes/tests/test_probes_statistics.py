@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-np = pytest.importorskip("numpy")
+from lychd_tracker import extra
+
+if extra.missing():
+    pytest.skip("needs the extra `entity`", allow_module_level=True)
+extra.require()  # numpy with one thread, unless it is loaded already
+
+import numpy as np  # noqa: E402
+
 from lychd_probes import linear, measures, sample  # noqa: E402
 from lychd_probes.study import Study  # noqa: E402
 
