@@ -58,7 +58,9 @@ class Model:
         config = model.config.get_text_config()
         self._room = min(_MOST_TOKENS, getattr(config, "max_position_embeddings", 2**20) // 2)
         stacks = (one for one in self.model.modules() if isinstance(one, torch.nn.ModuleList))
-        self._blocks = next((one for one in stacks if len(one) == config.num_hidden_layers), [])
+        self._blocks: Any = next(
+            (one for one in stacks if len(one) == config.num_hidden_layers), []
+        )
         if not self._blocks:
             raise LychdError("its layers cannot be found")
 

@@ -28,7 +28,7 @@ class Study:
         self._test = test = np.array(is_test)
         self._labels = labels = np.array([[w.cluster == c for c in clusters] for w in windows])
         self._threads = threads = np.array([one.thread for one in windows])
-        folds = np.array(sample.dealt([windows[n] for n in np.flatnonzero(~test)], 5))
+        folds = np.array(sample.dealt([windows[int(n)] for n in np.flatnonzero(~test)], 5))
         mixed = measures.shuffled(labels[~test], threads[~test], 1)
         self._mixed = measures.shuffled(labels[test], threads[test], 2)
 
