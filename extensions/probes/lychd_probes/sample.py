@@ -79,8 +79,8 @@ def lack(windows: Sequence[Window], is_test: Sequence[bool], cluster: str) -> st
             threads = [one.thread for one in some if (one.cluster == cluster) == (where == "in")]
             if len(threads) < least or len({*threads}) < FEWEST_THREADS:
                 return (
-                    f"too few {side} windows {where} it: {len(threads)} of {least}, "
-                    f"from {len({*threads})} of {FEWEST_THREADS} threads"
+                    f"too few {side} windows {where} it: {len(threads)} from "
+                    f"{len({*threads})} threads, and {least} from {FEWEST_THREADS} are needed"
                 )
     return ""
 

@@ -72,7 +72,7 @@ def test_no_thread_is_on_both_sides_and_few_threads_decide_nothing():
     assert len({(one.thread, test) for one, test in zip(windows, is_test, strict=True)}) == 60
     assert (sum(is_test), sample.lack(windows, is_test, "A")) == (60, "")
     few = [replace(one, thread=f"t{int(one.thread[1:]) % 20}") for one in windows]
-    assert "from 4 of 5 threads" in sample.lack(few, sample.in_test(few), "A")
+    assert "from 4 threads" in sample.lack(few, sample.in_test(few), "A")
 
 
 def test_the_shortcuts_give_what_the_long_way_does():
