@@ -151,7 +151,7 @@ def test_evolve_leaves_the_service_alone_though_killed_at_every_point_in_turn(ri
 
     assert (rig.check(), rig.site.get("MARK")) == ("old", "same process")
     assert len(rig.home.generations()) == generations + 1
-    assert os.listdir(rig.home.snapshots) == [f"anchor-{rig.latest.id}"]
+    assert os.listdir(rig.home.snapshots) == ["save-point-1"]
     rig.site.lychd("approve")
     assert rig.check() == "new"
 
@@ -200,6 +200,21 @@ def test_a_step_that_keeps_killing_the_reactor_is_given_up(rig):
 
     assert (len(deaths), rig.check()) == (MOST_DEATHS, "old")
     assert rig.latest.reason == f"The Reactor died {MOST_DEATHS} times in the `migrate` step."
+
+
+@cases([], [SQLITE], [])
+def test_local_settles_after_a_jj_that_was_killed_before_it_had_written_the_files(rig):
+    site = rig.rewind("waiting").site
+    rig.arm(["settle.before"])
+    rig.run("approve", at_point=lambda *_: rig.kill("command"))
+    local, repo = rig.home.local("core"), rig.latest.repositories["core"]
+    with local.receiving(repo.target, [repo.base, repo.frozen, repo.tip]):
+        local.any("@")
+        local.jj("rebase", "--ignore-working-copy", "-s", "@", "-o", repo.tip)
+
+    site.lychd("up")
+
+    assert rig.check() == "new"
 
 
 @cases([], [SQLITE], [])

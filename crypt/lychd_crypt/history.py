@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from lychd_crypt import contents, trees, vcs
-from lychd_crypt.dream import Dream
+from lychd_crypt.dream import NOTHING, Dream
 from lychd_crypt.rewriting import Rewriter
 from lychd_crypt.trees import Entry
 
@@ -65,19 +65,21 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     if tip in (frozen, target):
         return tip
     changes = dream.changes(tip, target)
-    if changes and (newer := _newer_submodules(dream, frozen, target, changes[-1].conflicts)):
+    if changes and (newer := _newer_submodules(dream, base, frozen, target, changes[-1].conflicts)):
         tip = Rewriter(dream, committer).amend(tip, tip, newer)
         changes = dream.changes(tip, target)
     last = {path: n for n, change in enumerate(changes) for path in change.conflicts}
     healed = {path: changes[n + 1] for path, n in last.items() if n + 1 < len(changes)}
     if not healed:
         return tip
+    original = {change.id: change.commit for change in dream.changes(frozen, base)}
     dream.mark_tip(tip)
     stay = _empty(dream, target)
-    for path, end in healed.items():  # only commits that come to nothing together are dropped
+    for path, end in healed.items():  # only commits that upstream has taken over are dropped
         start = next(n for n, change in enumerate(changes) if path in change.conflicts)
-        ends = (f"{changes[start].commit}^", end.commit)
-        if len({trees.entry(dream, commit, path) for commit in ends}) > 1:
+        first = changes[start]
+        did_something = _differs(dream, path, *(original.get(c.id, c.commit) for c in (first, end)))
+        if not did_something or _differs(dream, path, first.commit, end.commit):
             stay |= {change.id for change in changes[start : last[path] + 2]}
     for change in changes:
         for source in {healed[path].commit for path in change.conflicts if path in healed}:
@@ -91,18 +93,32 @@ def replay(dream: Dream, base: str, frozen: str, target: str, committer: str) ->
     return dream.tip()
 
 
+def _differs(dream: Dream, path: str, first: str, last: str) -> bool:
+    """Whether a run of commits, as a whole, changes a file."""
+    parent = dream.git("rev-parse", "-q", "--verify", f"{first}^", check=False).out.strip()
+    return trees.entry(dream, parent or NOTHING, path) != trees.entry(dream, last, path)
+
+
 def _empty(dream: Dream, target: str) -> set[str]:
     revisions = f"({target}..{_TIP}) & empty() ~ merges()"
     return set(dream.jj("log", "--no-graph", "-r", revisions, "-T", 'change_id ++ "\\n"').split())
 
 
-def _newer_submodules(dream: Dream, frozen: str, target: str, paths: list[str]) -> dict[str, Entry]:
-    """Where both sides moved a submodule, the commit that includes the other, as git takes it."""
+def _newer_submodules(
+    dream: Dream, base: str, frozen: str, target: str, paths: list[str]
+) -> dict[str, Entry]:
+    """Where both sides moved a submodule, the commit that includes the other.
+
+    Not if that would bring back what the other side took out, by going to an earlier commit.
+    """
     newer = {}
     for path in paths:
-        ours, theirs = (trees.entry(dream, commit, path) for commit in (frozen, target))
+        old, ours, theirs = (trees.entry(dream, commit, path) for commit in (base, frozen, target))
         if ours and theirs and ours.mode == theirs.mode == contents.SUBMODULE:
-            for one, other in ((ours, theirs), (theirs, ours)):
-                if dream.contains(one.id, other.id):
-                    newer[path] = one
+            start = old.id if old and old.mode == contents.SUBMODULE else NOTHING
+            we_kept, they_kept = (dream.contains(side.id, start) for side in (ours, theirs))
+            if we_kept == they_kept and dream.contains(ours.id, theirs.id):
+                newer[path] = ours
+            elif we_kept and dream.contains(theirs.id, ours.id):
+                newer[path] = theirs
     return newer

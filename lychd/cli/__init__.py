@@ -13,7 +13,19 @@ import platformdirs
 import typer
 
 from lychd import known_good
-from lychd.cli import homes, hosting, looking, mending, merging, running, serving, talking, updating
+from lychd.cli import (
+    altar,
+    checking,
+    homes,
+    hosting,
+    looking,
+    mending,
+    merging,
+    running,
+    serving,
+    talking,
+    updating,
+)
 from lychd.cli.common import invocation, report_error
 from lychd.cli.extended import Extended
 from lychd_base.errors import LychdError
@@ -21,9 +33,21 @@ from lychd_base.errors import LychdError
 _HOMELESS = {"demo", "merge", "mend"}
 
 app = typer.Typer(
-    cls=Extended, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    cls=Extended, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for commands in (homes, running, updating, looking, serving, talking, hosting, merging, mending):
+for commands in (
+    homes,
+    running,
+    updating,
+    looking,
+    altar,
+    checking,
+    serving,
+    talking,
+    hosting,
+    merging,
+    mending,
+):
     app.add_typer(commands.app)
 
 
@@ -39,13 +63,19 @@ def _print_version(wanted: bool) -> None:
 def options(
     home: Annotated[
         Path | None,
-        typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="The home: all about one daemon."),
+        typer.Option(envvar="LYCHD_HOME", metavar="DIR", help="Default: ~/.local/share/lychd."),
     ] = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show it.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
-    """Update a locally patched Python daemon (the body) without losing patches, data or service."""
+    """Update a locally patched Python daemon without losing patches, data or service.
+
+    Start with `lychd init --adopt CHECKOUT`; then `up`, `evolve` and `approve`.
+    """
 
 
 def _located(home: str | Path | None) -> Path:
@@ -73,6 +103,9 @@ def main() -> None:
         if leaving.code == 2 and "--json" in sys.argv:  # the details have gone to stderr
             print(json.dumps({"error": "A wrong call.", "hint": "See `lychd --help`."}))
         raise
+    except BrokenPipeError:  # as in `lychd log | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except LychdError as error:
         report_error(error)
         sys.exit(1)

@@ -67,15 +67,38 @@ def evolve(
         ),
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Try again what failed before.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what is new, and what would conflict.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Prepare and verify an update.
 
-    Rebases local changes onto upstream, and tries the result in the Tomb (the sandbox).
+    Rebases local changes onto upstream, and tries the result in the Tomb.
     """
     from lychd.cycle import evolve
 
-    _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+    if dry_run:
+        return _foresee(open_vessel(), to, retry=retry)
+    return _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+
+
+def _foresee(vessel: "Vessel", to: str | None, *, retry: bool) -> None:
+    from lychd.cli import views
+    from lychd.dry_run import foresee
+
+    cycle, earlier = foresee(vessel, to)
+    if not cycle:
+        outcome, lines = "up-to-date", views.notice(vessel, "up-to-date", None)
+    else:
+        outcome, lines = "dry-run", [f"An update would take: {cycle.summary}"]
+        lines += [*views.review(cycle)][1:]
+        if any(change.conflicts for repo in cycle.repositories.values() for change in repo.changes):
+            lines.append("The Smith would try to resolve those conflicts.")
+        if earlier and not retry:
+            lines.append(f"Cycle {earlier.id} tried this, so it needs `--retry`.")
+        lines.append("Nothing was built, tested or changed. `lychd evolve` goes ahead.")
+    report({"outcome": outcome, "cycle": None, "record": cycle and cycle.model_dump()}, lines)
 
 
 @app.command()
@@ -86,7 +109,7 @@ def approve(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Consent to the waiting candidate, and switch to it; or to a request, such as r7."""
+    """Switch to the waiting candidate, or grant a request."""
     if requests.is_one(which):
         return requests.answer(which, approved=True)
     from lychd.cycle import approve
@@ -109,7 +132,7 @@ def deny(
     reason: Annotated[str, typer.Option(help="Kept in the record.")] = "",
     json: Json = False,
 ) -> None:
-    """Refuse the waiting candidate or a request, or give up a `resolve`."""
+    """Refuse the waiting candidate or a request. Also gives up a `resolve`."""
     if requests.is_one(which):
         return requests.answer(which, approved=False, reason=reason)
     from lychd.cycle import deny
@@ -183,7 +206,7 @@ def known_failures(
 ) -> None:
     """Accept the tests that fail without the update too.
 
-    They are recorded in the Codex (the settings), still run, and are shown in every review.
+    They are recorded in the Codex, still run, and are shown in every review.
     """
     from lychd.codex_edits import record_known_failures
 
