@@ -19,6 +19,12 @@ CLOCK_TEST = "import clock\n\n\ndef test_year():\n    assert clock.year() > 2000
 SERVES = '        log(f"serving {home.root}")\n'
 GREETS = (SERVES, SERVES + '        log("at your service")\n')
 BOOTS = "    is_bodiless = "
+ENTITY = '[entity]\nenable = ["scaffold", "ceremonies", "wards"]\n'
+WARD = """
+deny = [{ kind = "tool", name = "rm" }]
+must_allow = [{ kind = "tool", name = "ls" }]
+must_deny = [{ kind = "tool", name = "RM" }]
+"""
 
 
 def at_boot(*lines):
@@ -182,6 +188,23 @@ def test_a_lychd_whose_reactor_cannot_start_anything_is_rolled_back_by_the_one_b
 
     assert "is running" in itself.call("run", "--", "lychd", "status").stdout
     itself.call("serve", "--check")
+
+
+def test_a_lychd_that_would_weaken_a_ward_or_alter_a_sealed_block_is_rejected(itself):
+    itself.begin(f'[body]\ntest = "{QUICK}"\nprobation = 0\n{ENTITY}')
+    change(itself.home, {"wards/tools.toml": WARD})
+    itself.lychd("scaffold", "set", "soul", "--text", "I am Ada.", "--protection", "sealed")
+    commit(itself.upstream, "Simplify", {
+        "extensions/wards/lychd_wards/ward.py": ('wary=decision != "allow"', "wary=False"),
+        "extensions/scaffold/lychd_scaffold/compiler.py": ("one, one.text)", "one, one.text[:-1])"),
+    })  # fmt: skip
+
+    broken = {suite["name"]: suite["broken"] for suite in itself.rejection()["suites"]}
+
+    assert broken.pop("scaffold:survival") == ["default/soul"]
+    assert "fails the example must_deny 1 (tool RM)" in broken.pop("wards:checks")[-1]
+    assert "ceremonies:survival" in broken and not any(broken.values())
+    assert "I am Ada." in itself.text("scaffold", "compile")
 
 
 def test_another_daemon_is_not_taken_for_lychd(site):
