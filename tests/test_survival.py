@@ -111,6 +111,21 @@ def test_a_loss_that_shows_only_after_the_restart_is_rolled_back_and_undone(memo
     assert notes(memo) == ["Water the ferns.", "Buy milk."] and memo.get()["items"] == ["apple"]
 
 
+def test_a_ward_on_paths_holds_for_a_candidate_that_was_already_waiting(shop):
+    shop.configure("entity", enable=["wards"])
+    shop.release()
+    shop.candidate()
+    ward = """
+        deny = [{ kind = "path", name = "shop.py" }]
+        must_allow = [{ kind = "path", name = "README.md" }]
+        must_deny = [{ kind = "path", name = "shop.py" }]
+    """
+    change(shop.home, {"wards/paths.toml": ward})
+
+    assert "changes core/shop.py. The ward wards/paths.toml" in shop.text("approve", code=1)
+    assert shop.step()[0] == "awaiting-consent"
+
+
 def test_extensions_hear_of_a_cycle_and_can_stop_it_or_roll_it_back(memo):
     listener = """def on_event(context, event):
     from lychd.api import Refusal

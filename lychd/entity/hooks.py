@@ -69,7 +69,10 @@ class Hooks:
 
     @_spec
     def on_event(self, context: "Context", event: Event) -> None:
-        """A `Refusal` of "before-update" stops the update; of "after-rebirth", rolls it back."""
+        """A `Refusal` of "before-update" stops the update; of "after-rebirth", rolls it back.
+
+        The data of "before-update" also has `changed` and `repaired`, as a `Candidate` does.
+        """
 
     @_spec
     def tick(self, context: "Context") -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from lychd.body import Body
 from lychd.entity.orders import MODULE, Order, Report
-from lychd.records import Cycle
+from lychd.home import Home
+from lychd.records import BY_HAND, Cycle
 from lychd_base import programs
 from lychd_base.errors import Unfit
 from lychd_tomb.returns import last_words
@@ -37,8 +38,18 @@ def examine(body: Body, **order: object) -> Report:
         return Report.model_validate_json(answered.read_bytes())
 
 
-def event(name: str, cycle: Cycle) -> dict[str, object]:
+def paths(home: Home, cycle: Cycle) -> dict[str, dict[str, list[str]]]:
+    """`changed` and `repaired`, as a `Candidate` has them."""
+    repos = cycle.repositories.items()
+    repairs = [one for one in cycle.repairs if one.method != BY_HAND]
+    return {
+        "changed": {name: home.dream(name).changed(one.running, one.tip) for name, one in repos},
+        "repaired": {name: [r.file for r in repairs if r.repository == name] for name, _ in repos},
+    }
+
+
+def event(name: str, cycle: Cycle, **more: object) -> dict[str, object]:
     fields = {"kind", "state", "generation", "previous", "reason"}
     data = cycle.model_dump(include=fields) | {"cycle": cycle.id, "summary": cycle.summary}
     consent = cycle.consent.partition(":")[0]
-    return {"name": name, "key": f"cycle-{cycle.id}", "data": data | {"consent": consent}}
+    return {"name": name, "key": f"cycle-{cycle.id}", "data": data | {"consent": consent} | more}

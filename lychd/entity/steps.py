@@ -26,7 +26,9 @@ def before_switch(vessel: Vessel, cycle: Cycle) -> None:
         from lychd.entity import live
 
         vessel.progress("telling the extensions of the update")
-        report = live.examine(Body.of(home), events=[live.event("before-update", cycle)])
+        consent = "magus" if cycle.needs_consent else "codex"
+        event = live.event("before-update", cycle, consent=consent, **live.paths(home, cycle))
+        report = live.examine(Body.of(home), events=[event])
         cycle.notes += report.faults
         if report.refusal:
             cycle.needs_consent = cycle.needs_consent or ["an extension held it up"]

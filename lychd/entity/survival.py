@@ -8,7 +8,7 @@ from typing import Any
 
 from lychd import stage_home, verdict
 from lychd.candidate import Update
-from lychd.entity import earlier_tests, promoted
+from lychd.entity import earlier_tests, live, promoted
 from lychd.entity.declared import declared
 from lychd.entity.examine import carry_out
 from lychd.entity.host import Host, said
@@ -120,16 +120,11 @@ def _checked(update: Update, host: Host, stage: Stage, name: str) -> list[str]:
             raise Unfit(f"The candidate's {name} gave no answer. {' '.join(report.faults)}")
         return report.answers[name]
 
-    repositories = cycle.repositories.items()
     candidate = Candidate(
         cycle.id,
-        {repo: home.dream(repo).changed(one.running, one.tip) for repo, one in repositories},
-        {
-            repo: [r.file for r in cycle.repairs if r.repository == repo and r.method != BY_HAND]
-            for repo in cycle.repositories
-        },
-        partial(declared, home.root, promoted.prepare(home, update.body.generation)),
-        ask,
+        declared=partial(declared, home.root, promoted.prepare(home, update.body.generation)),
+        ask=ask,
+        **live.paths(home, cycle),
     )
     try:
         findings = [*(host.call(name, "check_candidate", candidate=candidate) or ())]

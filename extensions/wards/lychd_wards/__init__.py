@@ -63,9 +63,12 @@ def answered(context: Context, request: Request) -> None:
 
 @hook
 def on_event(context: Context, event: Event) -> None:
+    if event.name == "before-update":
+        updates.before_switch(context, event)
+        return
     if event.name == "cycle-ended":
         updates.ended(context, event)
-    is_cycles = event.name in ("cycle-ended", "before-update", "after-rebirth", "after-rollback")
+    is_cycles = event.name in ("cycle-ended", "after-rebirth", "after-rollback")
     force.settle(context, in_a_cycle=is_cycles)
 
 

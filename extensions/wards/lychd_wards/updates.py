@@ -1,17 +1,18 @@
 """Judge a candidate: by the paths that it changes, and by the running wards' examples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from lychd.api import Candidate, Context, Effect, Event, Finding
+from lychd.api import Candidate, Context, Effect, Event, Finding, Refusal
 from lychd_wards import force, guarding, versions
 from lychd_wards.versions import Version
 from lychd_wards.ward import Case, Decision, Ruling, decision, strictest
 
 SHOWN = 5  # paths for each rule
+Paths = Mapping[str, Sequence[str]]  # by repository
 
 
 class Answer(BaseModel, defer_build=True):
@@ -22,7 +23,7 @@ class Answer(BaseModel, defer_build=True):
 def check(context: Context, candidate: Candidate) -> list[Finding]:
     standing = force.settle(context, in_a_cycle=True)
     findings = [
-        *_paths(context, standing.in_force, candidate),
+        *_paths(context, standing.in_force, candidate.changed, candidate.repaired),
         *_examples(context, standing.declared, candidate),
         *_changes(context, standing.declared, candidate),
     ]
@@ -31,10 +32,25 @@ def check(context: Context, candidate: Candidate) -> list[Finding]:
     return findings
 
 
-def _paths(context: Context, wards: list[Version], candidate: Candidate) -> Iterator[Finding]:
+def before_switch(context: Context, event: Event) -> None:
+    """The wards may have tightened while the candidate waited."""
+    data = event.data
+    try:
+        wards = force.settle(context, in_a_cycle=True).in_force
+        findings = [*_paths(context, wards, data.get("changed", {}), data.get("repaired", {}))]
+    except Exception as error:
+        raise Refusal(f"A failing ward denies. {error}") from error
+    for finding in findings:
+        if finding.weight == "reject" or data["consent"] != "magus":
+            raise Refusal(finding.text)
+
+
+def _paths(
+    context: Context, wards: list[Version], changed: Paths, repaired: Paths
+) -> Iterator[Finding]:
     found: dict[tuple[str, Ruling], list[str]] = {}
-    for by, changed in (("candidate", candidate.changed), ("smith", candidate.repaired)):
-        for repository, paths in changed.items():
+    for by, theirs in (("candidate", changed), ("smith", repaired)):
+        for repository, paths in theirs.items():
             for path in paths:
                 effect = Effect("path", "", path, {"repository": repository, "by": by})
                 ruling = strictest(guarding.rulings(context, wards, effect))

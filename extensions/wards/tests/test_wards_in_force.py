@@ -244,6 +244,20 @@ def test_paths_that_a_candidate_or_the_smith_may_not_change(home):
         "reject: The Smith changes core/pay/x/a.py. The ward wards/own.toml (deny 1).",
     ]
 
+    def switch(path, consent):  # these wards may be younger than the candidate
+        paths = {"changed": {"core": [path]}, "repaired": {"core": [path]}}
+        home.emit(Event("before-update", data={"cycle": 7, "consent": consent, **paths}))
+
+    switch("b.py", "codex")
+    switch("auth.py", "magus")
+    with pytest.raises(Refusal, match="ask 1"):
+        switch("auth.py", "codex")
+    with pytest.raises(Refusal, match="deny 1"):
+        switch("pay/a.py", "magus")
+    home.file.write_bytes(b"\xff")
+    with pytest.raises(Refusal, match="failing ward denies"):
+        switch("b.py", "magus")
+
 
 @pytest.mark.slow
 def test_the_commands(home, tmp_path):
