@@ -102,6 +102,21 @@ def test_only_a_refusal_stops_an_event(hosting):
         home.emit(Event("before-update"))
 
 
+def test_a_refusal_that_can_stop_nothing_keeps_no_other_extension_from_its_turn(hosting):
+    refuses = "@hook\ndef {}(): raise Refusal('A ward denied my call.')\n".format
+    home = hosting(
+        strict="".join(map(refuses, ("on_event", "tick", "answered"))),
+        good=f"{LISTENS}\n@hook\ndef tick(): heard.append('tick')",
+    )
+
+    home.answer(home.context("strict").ask("key", "default", "May I?").id, approved=True)
+    home.tick()
+    home.emit(Event("after-rollback"))
+
+    assert home.heard("good") == ["tick", "after-rollback"]
+    assert "A ward denied my call" in home.host.faults["strict"]
+
+
 def test_an_extension_that_is_not_enabled_hears_and_guards_nothing(hosting):
     home = hosting(one=LISTENS, other=ASKS)
     (home.root / "codex.toml").unlink()

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lychd.entity.context import Context
 
 _STRICTNESS = ("allow", "ask", "deny")
+_REFUSABLE = ("before-update", "after-rebirth")
 
 
 class Host:
@@ -103,13 +104,13 @@ class Host:
         return found.function(*(arguments[argument] for argument in found.argnames))
 
     @contextmanager
-    def isolated(self, name: str) -> Iterator[None]:
+    def isolated(self, name: str, *, may_refuse: bool = False) -> Iterator[None]:
         """A fault within is named, once, and goes no further."""
         try:
             yield
-        except Refusal:
-            raise
         except (Exception, SystemExit) as error:
+            if may_refuse and isinstance(error, Refusal):
+                raise
             self._blame(name, error)
 
     def _blame(self, name: str, error: BaseException) -> str:
@@ -122,17 +123,17 @@ class Host:
                 self.journal.set_fact(f"fault of {name}", {"time": now(), "text": text})
         return text
 
-    def each(self, hook: str, **arguments: Any) -> dict[str, Any]:
+    def each(self, hook: str, *, may_refuse: bool = False, **arguments: Any) -> dict[str, Any]:
         """What the hook of each enabled extension gave, of those that did not fail."""
         results = {}
         for name in self.enabled:
-            with self.isolated(name):
+            with self.isolated(name, may_refuse=may_refuse):
                 if hook in self.load(name).hooks:
                     results[name] = self.call(name, hook, **arguments)
         return results
 
     def emit(self, event: Event) -> None:
-        self.each("on_event", event=event)
+        self.each("on_event", may_refuse=event.name in _REFUSABLE, event=event)
 
     def tick(self) -> None:
         self._tell_answers()

@@ -10,7 +10,7 @@ from lychd_base.errors import LychdError
 
 
 class Refusal(LychdError):
-    """Raised by a hook to stop what is under way. Any other exception is the extension's fault."""
+    """Raised by a hook to stop a call or an update. Elsewhere it is a fault like any other."""
 
 
 @dataclass

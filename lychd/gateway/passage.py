@@ -33,7 +33,7 @@ class Passage:
     def begin(self, timeout: float) -> httpx2.Request:
         call, name = self.call, self.endpoint.model.name
         self.reply.model = name
-        self.host.each("before_call", call=call)
+        self.host.each("before_call", may_refuse=True, call=call)
         self._is_guarded = bool(self.host.enabled and self.host.guards)
         if self._is_guarded and not self._judge.permit("call", name, origin=call.origin):
             why = judging.why(self.reply.withheld[0][1])
@@ -81,7 +81,7 @@ class Passage:
         self.is_over, reply = True, self.reply
         reply.error, reply.seconds = reply.error or error, time.monotonic() - self._began
         for name in self.host.enabled:
-            with suppress(Refusal), self.host.isolated(name):  # there is nothing left to stop
+            with self.host.isolated(name):
                 self.host.call(name, "after_call", call=self.call, reply=reply)
 
     def _answer(self, raw: bytes) -> bytes:

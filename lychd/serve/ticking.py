@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
-from lychd.entity.records import Event, Refusal
+from lychd.entity.records import Event
 from lychd.gateway.current import Current, generation
 
 EVERY = 2  # seconds
@@ -15,19 +14,11 @@ def run(current: Current, waking: str | None, life: str, woken: Callable[[], Non
     active = generation(current.home)
     try:
         if waking:
-            _emit(current, Event("waking", waking))
+            current.host().emit(Event("waking", waking))
         woken()
         while generation(current.home) == active:
-            with suppress(Refusal):
-                current.host().tick()
+            current.host().tick()
             time.sleep(EVERY)
     except KeyboardInterrupt:
-        _emit(current, Event("sleep", life))
+        current.host().emit(Event("sleep", life))
     return 0
-
-
-def _emit(current: Current, event: Event) -> None:
-    try:
-        current.host().emit(event)
-    except Refusal as refusal:  # only an update can be stopped
-        current.tell(refusal.message)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
@@ -16,7 +16,6 @@ from starlette.types import Receive, Scope, Send
 
 from lychd.altar import routes as altar
 from lychd.entity.host import Host
-from lychd.entity.records import Refusal
 from lychd.gateway import tokens
 from lychd.gateway.current import Current
 from lychd.gateway.endpoint import CLIENT
@@ -56,7 +55,7 @@ class Entities:
             if not self._made or self._made[0] is not host:
                 routes: list[BaseRoute] = [*chat.ROUTES]
                 for name in host.enabled:
-                    with suppress(Refusal), host.isolated(name):
+                    with host.isolated(name):
                         if own := host.call(name, "routes"):
                             routes.append(Mount(f"/{name}", routes=own))
                 self._made = host, Router(routes)
