@@ -202,6 +202,18 @@ def test_no_restore_loses_what_was_kept_or_brings_back_what_was_forgotten(hostin
     assert diary(anew(home).context("diary")) == ["rain", "sun"]
 
 
+def test_nothing_is_passed_over_after_the_journal_was_put_back_by_hand(hosting):
+    home = hosting(diary=DIARY)
+    for text in ("rain", "a confession"):
+        home.context("diary").keep("line", {"thread": text, "text": text})
+    home.host.journal.sql("DELETE FROM entries")  # as in a copy from before them
+
+    home.context("diary").keep("line", {"thread": "other", "text": "sun"})
+    home.context("diary").forget("default", "a confession")
+
+    assert diary(home.context("diary")) == ["rain", "sun"]
+
+
 def test_forgetting_empties_and_withdraws_the_requests_that_quote_the_thread(hosting):
     home = hosting(ward=ASKS)
     home.host.permit(Effect("text", "default", details={"text": "a confession"}, thread="private"))

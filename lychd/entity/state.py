@@ -71,8 +71,13 @@ class State:
     def keep(self, extension: str, kind: str, data: Mapping[str, Any]) -> Entry:
         """Once this returns, `catch_up` will apply it, whatever happens to the state."""
         values = (extension, time := now(), kind, text := json.dumps(data))
-        insert = "INSERT INTO entries (extension, time, kind, data) VALUES (?, ?, ?, ?)"
-        number = self._journal().sql(insert, *values).lastrowid
+        # A journal that was put back by hand ends before what the state has seen.
+        (seen,) = self.db.execute("SELECT max(position) FROM lychd_branches").fetchone()
+        insert = (
+            "INSERT INTO entries (id, extension, time, kind, data) "
+            "SELECT max(coalesce(max(id), 0), ?) + 1, ?, ?, ?, ? FROM entries"
+        )
+        number = self._journal().sql(insert, seen or 0, *values).lastrowid
         return Entry(number or 0, time, kind, json.loads(text))
 
     def catch_up(self, extension: str, apply: Apply) -> None:
