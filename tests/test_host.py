@@ -214,6 +214,19 @@ def test_nothing_is_passed_over_after_the_journal_was_put_back_by_hand(hosting):
     assert diary(home.context("diary")) == ["rain", "sun"]
 
 
+def test_a_damaged_state_is_named_and_once_moved_away_is_made_again_from_the_journal(hosting):
+    home = hosting(diary=DIARY)
+    home.context("diary").keep("line", {"thread": "main", "text": "sun"})
+    home.host.close()
+    (path := home.host.state.path).write_text("no database" * 100)
+
+    with pytest.raises(LychdError, match=r"state\.db is damaged"):
+        diary(home.context("diary"))
+    path.rename(home.root / "damaged.db")
+
+    assert diary(home.context("diary")) == ["sun"]
+
+
 def test_forgetting_empties_and_withdraws_the_requests_that_quote_the_thread(hosting):
     home = hosting(ward=ASKS)
     home.host.permit(Effect("text", "default", details={"text": "a confession"}, thread="private"))

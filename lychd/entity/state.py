@@ -13,6 +13,7 @@ from lychd.entity.records import Entry
 from lychd.journal import Journal
 from lychd.records import now
 from lychd_base import files
+from lychd_base.errors import LychdError
 
 EVERYONE = ""  # stands for the extension, in an entry that is for all of them
 # SQLite leaves old copies of rows in its log and in the gaps of its pages.
@@ -28,6 +29,10 @@ _BOOKS = """
 Apply = Callable[[sqlite3.Connection, Entry, bool], None]  # True: the entry is for everyone
 
 
+class Damaged(LychdError):
+    pass
+
+
 class State:
     def __init__(self, path: Path, journal: Callable[[], Journal]) -> None:
         self.path, self._journal, self._thread = path, journal, threading.local()
@@ -39,10 +44,25 @@ class State:
         if not hasattr(self._thread, "db"):
             self._journal()  # which makes the home, if there is none
             self.path.parent.mkdir(0o700, exist_ok=True)
-            self._thread.db = sqlite3.connect(self.path, timeout=60, isolation_level=None)
-            self._thread.db.row_factory = sqlite3.Row
-            self._thread.db.executescript(_BOOKS)
+            self._thread.db = self._open()
         db: sqlite3.Connection = self._thread.db
+        return db
+
+    def _open(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        db.row_factory = sqlite3.Row
+        try:
+            db.executescript(_BOOKS)
+        except sqlite3.DatabaseError as error:
+            db.close()
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise
+            raise Damaged(
+                f"{self.path} is damaged: {error}.",
+                "Stop `lychd serve` and move it away, with its -wal file. In its place put the "
+                "newest snapshots/save-point-N-state/stores/0-state.db, if there is one. The "
+                "journal brings back the rest of what was kept.",
+            ) from None
         return db
 
     def close(self) -> None:
@@ -108,10 +128,7 @@ class State:
         """In place and in one transaction, so that others may have the state open meanwhile."""
         try:
             live = self.db
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise
-            self.close()
+        except Damaged:
             for suffix in ("-wal", "-shm", ""):
                 files.remove(Path(f"{self.path}{suffix}"))
             live = self.db
