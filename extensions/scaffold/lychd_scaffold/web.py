@@ -43,7 +43,8 @@ def routes(context: Context) -> list[Route]:
         try:
             asked: dict[str, Any] = Edit.model_validate_json(body).model_dump()
             asked["key"] = asked["key"] and f"http:{asked['key']}"  # never a ceremony's
-            asked["thread"] = request.headers.get("X-LychD-Thread") or "main"
+            thread = request.headers.get("X-LychD-Thread", "").encode("latin-1")  # as it was sent
+            asked["thread"] = thread.decode(errors="backslashreplace") or "main"
             entity, name = request.state.entity, request.path_params["name"]
             done = await run_in_threadpool(writing.write, context, entity, name, **asked)
         except ValidationError as error:

@@ -36,7 +36,7 @@ def write(
 
     With a `key`, a repeated call edits nothing twice, and tells what became of the first.
     """
-    author, key, thread, text = map(tidy, (author, key, thread, text))
+    author, key, text = map(tidy, (author, key, text))  # not the thread: `forget` must match it
     if author.strip().lower() in (MAGUS, IMPORT, ""):
         raise LychdError(f"The entity cannot write as {author!r}.")
     while True:

@@ -67,3 +67,20 @@ def test_the_commands(tmp_path):
     home.run("approve", request)
     assert scaffold("show", "soul-boundaries")["block"]["text"] == "New."
     assert home.json("scaffold", "list", "--entity", "robin") == {"blocks": []}
+
+
+def test_a_thread_is_forgotten_however_its_name_is_spelt(tmp_path):
+    context = TrialHome(tmp_path, ["scaffold"]).context("scaffold")
+    router = Router(lychd_scaffold.routes(context))
+
+    async def as_wren(scope, receive, send):
+        await router(scope | {"state": {"entity": "wren"}}, receive, send)
+
+    for thread in ("Zo\u00eb", "Zoe\u0308"):
+        client = httpx2.AsyncClient(transport=httpx2.ASGITransport(as_wren))
+        edit = {"json": {"text": "A secret."}, "headers": {"X-LychD-Thread": thread.encode()}}
+        assert asyncio.run(client.put("http://127.0.0.1/blocks/notes", **edit)).status_code == 200
+
+        context.forget("wren", thread)
+
+        assert context.act("scaffold.read", "wren", block="notes") == ""
