@@ -10,7 +10,7 @@ import pytest
 
 from lychd.api import Call, LychdError, Refusal, Verdict, hook
 from lychd.api.testing import ScriptedModel, TrialHome
-from lychd.gateway import messages, passage
+from lychd.gateway import messages, passage, streams
 from lychd.gateway.passage import Passage
 from lychd_wards import versions
 
@@ -182,6 +182,18 @@ def test_text_flows_unless_a_guard_holds_it_or_fails(home, watcher):
         assert b'"ba' not in sent and choices(sent)[0]["ending"] == "content_filter"
     sent = carried(home("watcher"), raw.replace(b"ba", b"goo"))
     assert choices(sent) == {0: {"content": "good!", "ending": "stop"}} and b'"goo", "d!"' in sent
+
+
+def test_withheld_text_is_not_repeated_in_a_field_beside_the_choices(home, watcher):
+    watcher.holds, usage = lambda: True, {"total_tokens": 3}
+    beside = {"id": "a", "usage": usage, "__verbose": {"content": "bad"}}
+    whole = json.dumps(beside | {"choices": [{"message": {"content": "bad"}}]}).encode()
+    piece = {"choices": [{"delta": {"content": "bad"}, "finish_reason": "stop"}]}
+    streamed = b"".join(map(streams.event_of, (beside | piece, beside))) + DONE
+    for raw in (whole, streamed):
+        sent = carried(home("watcher"), raw)
+        assert b"bad" not in sent and json.dumps(usage).encode() in sent
+    assert b"__verbose" in carried(home("watcher"), whole.replace(b"bad", b"good"))
 
 
 @pytest.mark.parametrize("stream", [False, True])

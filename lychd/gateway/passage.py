@@ -92,6 +92,7 @@ class Passage:
                 return self._error(raw)
             for choice in answer["choices"]:
                 self._judge.choice(choice, choice["message"])
+            answer = streams.bare(answer) if self.reply.withheld else answer
             return json.dumps(answer).encode() if self._is_guarded else raw
         return self._error(raw)
 

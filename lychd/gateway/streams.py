@@ -41,6 +41,11 @@ def event_of(chunk: Chunk) -> bytes:
     return b"data: " + json.dumps(chunk).encode() + b"\n\n"
 
 
+def bare(answer: Chunk) -> Chunk:
+    """Without the fields that LychD does not know: a server may repeat the text in those."""
+    return {key: answer[key] for key in (*_ENVELOPE, "choices", "usage") if key in answer}
+
+
 class Stream:
     """A tool call is whole only when the stream is: more could be added to any of them."""
 
@@ -60,6 +65,7 @@ class Stream:
 
     def take(self, chunk: Chunk) -> bytes:
         """What can be sent of it now. An empty piece each second tells that work goes on."""
+        chunk = bare(chunk) if self.holds_text else chunk
         self._envelope = {key: chunk[key] for key in _ENVELOPE if key in chunk} or self._envelope
         if not chunk.get("choices") and self._endings:
             self._last.append(chunk)
