@@ -125,8 +125,10 @@ def test_no_error_shows_the_key(home, watcher, enable):
         (error, 200),
         (error.replace(b"/", b"\\/"), 400),
         (streamed, 200),
+        (b"error: " + error + b"\n\n" + streamed, 200),
     ]:
-        assert b"Wrong key: [key]" in carried(home(*enable), raw, status)
+        sent = carried(home(*enable), raw, status)
+        assert b"Wrong key: [key]" in sent and b"of-the-model" not in sent
     assert all("Wrong key: [key]" in reply.error for reply in watcher.replies)
 
 

@@ -100,7 +100,7 @@ class Passage:
         if self.is_over:
             return b"" if self._is_guarded else raw
         if not (data := streams.data_of(raw)):
-            return raw
+            return self.endpoint.redacted(raw)  # some servers send a line `error:`
         if data == streams.DONE:
             return self._release() + raw
         with self._reading():
