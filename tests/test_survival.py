@@ -1,5 +1,7 @@
 """An extension of the Vessel, as `extension new` writes it, carried through real updates."""
 
+from pathlib import Path
+
 import pytest
 
 from sites import DIES_LIVE, change, commit
@@ -109,6 +111,49 @@ def test_a_loss_that_shows_only_after_the_restart_is_rolled_back_and_undone(memo
 
     assert "did not survive the restart. memo: note 1 is gone" in result["record"]["reason"]
     assert notes(memo) == ["Water the ferns.", "Buy milk."] and memo.get()["items"] == ["apple"]
+
+
+def test_no_crash_of_an_extension_or_damage_to_its_state_holds_up_the_way_back(memo):
+    dies = "    import os; (context.home / 'dies').exists() and os._exit(9)\n"
+    code = (memo.memo / CODE).read_text()
+    signature = code[code.index(LAST_HOOK) :].splitlines(keepends=True)[1]
+    commit(memo.memo, "Be frail", {CODE: (signature, signature + dies)})
+    memo.promote()
+    commit(memo.memo, "Add colours", {CODE: BY_NAME, SECOND: migration(ADD, DROP)})
+    memo.candidate()
+    (memo.home / "dies").touch()
+
+    assert memo.lychd("approve", code=5)["generation"] == 3
+
+    assert memo.get()["items"] == ["apple"] and "colour" not in columns(memo)
+    (memo.home / "dies").unlink()
+    memo.promote("--retry")
+    memo.sql("PRAGMA wal_checkpoint(TRUNCATE)", state(memo))
+    state(memo).write_bytes(damaged := state(memo).read_bytes()[:5000])
+
+    assert "--displace" in memo.text("rollback", code=5)
+    record = memo.lychd("rollback", "--displace")["record"]
+
+    assert notes(memo) == ["Water the ferns."] and "colour" not in columns(memo)
+    assert Path(record["displaced"][0], "stores/0-state.db").read_bytes() == damaged
+
+
+def test_the_state_is_downgraded_though_its_save_point_is_absent_or_damaged(memo):
+    saved = "context.home.glob('snapshots/save-point-*-state/stores/*')"
+    refuses = f"""def on_event(context, event):
+    from lychd.api import Refusal
+    if event.name == "after-rebirth":
+        [path.write_text("") for path in {saved}]
+        raise Refusal("Not today.")"""
+    commit(memo.memo, "Grow", {CODE: [BY_NAME, with_hook(refuses)], SECOND: migration(ADD, DROP)})
+    state(memo).unlink()
+
+    for is_damaged in (False, True):  # the first attempt makes the state again
+        memo.candidate("--retry")
+        said = memo.lychd("approve", code=5)["record"]["notes"]
+
+        assert columns(memo) == ["id", "entity", "text"] and memo.get()["items"] == ["apple"]
+        assert ("is damaged" in str(said)) == is_damaged
 
 
 def test_a_ward_on_paths_holds_for_a_candidate_that_was_already_waiting(shop):

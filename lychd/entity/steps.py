@@ -41,7 +41,9 @@ def before_switch(vessel: Vessel, cycle: Cycle) -> None:
             )
     # Here it costs no downtime. A Vessel that is the body stops, so its Reactor takes the copy.
     if cycle.kind != "start" and not home.is_itself and home.state_file.exists():
-        home.state_save_point(cycle.id).take({"state": home.state_file})
+        home.state_save_point(cycle.id).take(
+            {"state": home.state_file}, salvage=cycle.kind == "rollback"
+        )
 
 
 def ended(vessel: Vessel, cycle: Cycle) -> None:

@@ -1,7 +1,9 @@
 """The steps of a switch that concern the Vessel's extensions and their state."""
 
+import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from lychd import codex
@@ -22,23 +24,25 @@ def save(switch: Switch) -> None:
     if cycle.kind == "start" or not home.state_file.exists():
         return
     if not (saved := home.state_save_point(cycle.id)).exists():
-        saved.take({"state": home.state_file})
+        saved.take({"state": home.state_file}, salvage=cycle.kind == "rollback")
     if cycle.kind == "rollback" and cycle.data != "keep":
         earliest = home.state_save_point(cycle.undoes[-1])
         _go_back(switch, switch.old, switch.new, earliest, may_displace=cycle.data == "displace")
 
 
 def put_back(switch: Switch) -> None:
-    cycle, saved = switch.cycle, switch.home.state_save_point(switch.cycle.id)
-    if not saved.exists() or cycle.data == "keep":
+    """The body comes back whatever becomes of this: nothing is replaced before it is copied."""
+    home, cycle = switch.home, switch.cycle
+    if cycle.data == "keep":
         return
-    if cycle.kind == "rollback":
-        if _displaced(switch).exists():  # or it was never touched
-            _restore(
-                switch, _displaced(switch), keeping=switch.home.displaced(cycle.id, "-state-2")
-            )
-    elif cycle.launched:
-        _go_back(switch, switch.new, switch.old, saved, may_displace=True)
+    try:
+        if cycle.kind == "rollback" and _displaced(switch).exists():  # or it was never touched
+            _restore(switch, _displaced(switch), keeping=home.displaced(cycle.id, "-state-2"))
+        elif cycle.kind == "update" and cycle.launched and home.state_file.exists():
+            saved = home.state_save_point(cycle.id)
+            _go_back(switch, switch.new, switch.old, saved, may_displace=True)
+    except (LychdError, OSError, sqlite3.Error) as error:
+        cycle.notes.append(f"The extensions' state could not be taken back. {error}")
 
 
 def check(switch: Switch) -> None:
@@ -48,8 +52,9 @@ def check(switch: Switch) -> None:
         return
     switch.tell("checking that the extensions have survived")
     saved, names = switch.home.state_save_point(cycle.id), switch.new.codex.enabled
+    file = _file(saved) if saved.exists() else None
     for _ in range(2):  # the Magus may have been editing, between the two inventories
-        expected = _as_saved(switch.old, saved, names)
+        expected = _as_saved(switch.old, file, names)
         found = live.examine(switch.new, inventory=names).found
         if not (faults := _faults(expected, found, switch.new.codex.known_failures)):
             break
@@ -61,14 +66,14 @@ def check(switch: Switch) -> None:
         raise Unfit(f"An extension refused the new generation. {report.refusal}")
 
 
-def _as_saved(body: Body, saved: Snapshot, names: list[str]) -> dict[str, Found]:
+def _as_saved(body: Body, saved: Path | None, names: list[str]) -> dict[str, Found]:
     """What a generation finds in a Save Point, with all that was kept and forgotten since."""
     if not live.has_host(body):
         return {}
     with tempfile.TemporaryDirectory(dir=body.home.snapshots, prefix=".") as scratch:
         state = Path(scratch, "state.db")
-        if saved.exists():
-            copy(_file(saved), state, quiet=True)
+        if saved:
+            copy(saved, state, quiet=True)
         return live.examine(body, state=state, inventory=names).found
 
 
@@ -90,20 +95,23 @@ def _go_back(
     """Leave the state as it is if that will do, else downgrade it, else swap the Save Point in."""
     if not (promoted.differ(newer, older) and live.has_host(older) and _is_sound(switch)):
         return
-    then = branches_in(_file(saved), is_copy=True) if saved.exists() else {}
-    names = [*then | branches_in(switch.home.state_file)]
-    expected = {name: one for name, one in _as_saved(older, saved, names).items() if not one.fault}
-    if ahead := _ahead(switch, expected):
+    file, notes = None, switch.cycle.notes
+    found: dict[str, Found] = {}
+    with _noting(switch):
+        file = _file(saved) if saved.exists() else None
+    scripts = branches_in(file, is_copy=True) if file else {}
+    with _noting(switch):  # then the Save Point still tells how far to downgrade
+        found = _as_saved(older, file, [*scripts | branches_in(switch.home.state_file)])
+    scripts |= {name: one.scripts for name, one in found.items() if one.scripts is not None}
+    if ahead := _ahead(switch, scripts):
         _keep(switch, _displaced(switch))
         switch.tell(f"downgrading the state of {', '.join(ahead)}, after copying it")
-        try:
-            switch.cycle.notes += live.examine(newer, downgrade=ahead).faults
-        except LychdError as error:
-            switch.cycle.notes.append(error.message)
-    faults = [f"{name} could not be downgraded." for name in _ahead(switch, expected)]
-    faults = faults or _faults(expected, live.examine(older, inventory=[*expected]).found, {})
-    if faults and not saved.exists():
-        switch.cycle.notes.append(f"The extensions' state has no Save Point. {faults[0]}")
+        with _noting(switch):
+            notes += live.examine(newer, downgrade=ahead).faults
+    faults = [f"{name} could not be downgraded." for name in _ahead(switch, scripts)]
+    faults = faults or _missed_by(older, found)
+    if faults and not file:
+        notes.append(f"The extensions' state has no Save Point. {faults[0]}")
     elif faults and not may_displace:
         raise LychdError(
             f"Generation {older.generation.number} cannot use the extensions' state. {faults[0]}",
@@ -112,7 +120,25 @@ def _go_back(
     elif faults:
         switch.tell("swapping in the Save Point of the extensions' state")
         _restore(switch, saved, keeping=_displaced(switch))
-        switch.cycle.notes.append(f"The extensions' state is that of the Save Point. {faults[0]}")
+        notes.append(f"The extensions' state is that of the Save Point. {faults[0]}")
+
+
+@contextmanager
+def _noting(switch: Switch) -> Iterator[None]:
+    try:
+        yield
+    except LychdError as error:
+        switch.cycle.notes.append(error.message)
+
+
+def _missed_by(older: Body, as_saved: dict[str, Found]) -> list[str]:
+    """What it finds in the Save Point, and not in the live state."""
+    expected = {name: one for name, one in as_saved.items() if not one.fault}
+    try:
+        found = live.examine(older, inventory=[*expected]).found if expected else {}
+    except LychdError as error:
+        return [error.message]
+    return _faults(expected, found, {})
 
 
 def _is_sound(switch: Switch) -> bool:
@@ -125,12 +151,12 @@ def _is_sound(switch: Switch) -> bool:
     return True
 
 
-def _ahead(switch: Switch, expected: dict[str, Found]) -> dict[str, list[str]]:
+def _ahead(switch: Switch, older: dict[str, list[str]]) -> dict[str, list[str]]:
     """Of each extension whose state is newer than the older code, the scripts which that has."""
     return {
-        name: expected[name].scripts or []
+        name: older[name]
         for name, scripts in branches_in(switch.home.state_file).items()
-        if name in expected and {*scripts} - {*(expected[name].scripts or [])}
+        if name in older and {*scripts} - {*older[name]}
     }
 
 
