@@ -14,6 +14,8 @@ def panels(context: Context, entity: str) -> Iterator[Panel]:
         "At {level} support: {tokens} of {budget} tokens.".format_map(compiled.receipt),
         [{key: block[key] for key in shown} for block in compiled.receipt["blocks"]],
     )
+    for block in store.blocks(context.reading(), entity):
+        yield Panel(f"{block.name} ({block.protection})", block.text)
     shown = ("time", "name", "revision", "author", "reason")
     recent = store.recent(context.reading(), entity, 20)
     yield Panel(

@@ -215,6 +215,8 @@ def test_entities_have_their_own_blocks(context):
     assert texts(context)["identity"] == "I am Wren."
     (block,) = store.blocks(context.reading(), "other")
     assert (block.kind, block.protection) == ("notes", "free")
-    blocks, recent = (panel.rows for panel in lychd_scaffold.panels(context, ME))
+    first, *each, last = lychd_scaffold.panels(context, ME)
+    blocks, recent = first.rows, last.rows
+    assert [panel.text for panel in each] == [*texts(context).values()]
     assert [row["protection"] for row in blocks] == ["sealed", "consent", "free"]
     assert [row["name"] for row in recent] == ["notes", "commitments", "identity"]
