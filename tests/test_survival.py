@@ -156,6 +156,26 @@ def test_the_state_is_downgraded_though_its_save_point_is_absent_or_damaged(memo
         assert ("is damaged" in str(said)) == is_damaged
 
 
+def test_a_downgrade_that_loses_rows_needs_displace_though_the_reactor_dies_in_it(memo):
+    once = memo.root / "once"
+    dies = f"os.path.exists('{once}') and (os.remove('{once}'), os.kill(os.getppid(), 9))"
+    lossy = f"import os; {dies}; {DROP}; op.execute('DELETE FROM memo_notes')"
+    commit(memo.memo, "Add colours", {CODE: BY_NAME, SECOND: migration(ADD, lossy)})
+    memo.promote()
+    memo.sql("UPDATE memo_notes SET colour = 'red'", state(memo))
+    once.touch()
+
+    assert "--displace" in memo.text("rollback", code=5)
+
+    assert memo.sql("SELECT colour FROM memo_notes", state(memo)) == [("red",)]
+    assert not once.exists() and memo.get()["items"] == ["apple"]
+
+    (kept,) = memo.lychd("rollback", "--displace")["record"]["displaced"]
+
+    assert notes(memo) == ["Water the ferns."] and "colour" not in columns(memo)
+    assert memo.sql("SELECT colour FROM memo_notes", f"{kept}/stores/0-state.db") == [("red",)]
+
+
 def test_a_ward_on_paths_holds_for_a_candidate_that_was_already_waiting(shop):
     shop.configure("entity", enable=["wards"])
     shop.release()
