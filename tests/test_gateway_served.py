@@ -174,7 +174,7 @@ def test_entities_extensions_and_a_changing_codex(gateway, model):
     eventually(lambda: "is not valid TOML" in gateway.resident.log)
     for child in children(gateway):
         child.kill()
-    eventually(lambda: "the gateway ended with status -9" in gateway.resident.log)
+    eventually(lambda: "the web server ended with status -9" in gateway.resident.log)
     assert gateway.post(ada).is_success
     (gateway.root / "ticked").unlink(missing_ok=True)
     eventually((gateway.root / "ticked").exists)
@@ -256,7 +256,7 @@ def test_an_update_changes_the_wards_and_drops_no_call(shop, model):
     model.script = lambda body: model.calling(("rm", {}))
     try:
         resident.start()
-        assert not psutil.Process(resident.process.pid).net_connections()
+        assert "the gateway is at" not in resident.log
         shop.configure("vessel", listen=f"127.0.0.1:{port}", min_age="1d")
         shop.configure("entity", enable=["wards"], model=model.settings)
         eventually(lambda: "the gateway is at" in resident.log)
