@@ -102,6 +102,21 @@ def test_only_a_refusal_stops_an_event(hosting):
         home.emit(Event("before-update"))
 
 
+def test_a_refusal_that_can_stop_nothing_keeps_no_other_extension_from_its_turn(hosting):
+    refuses = "@hook\ndef {}(): raise Refusal('A ward denied my call.')\n".format
+    home = hosting(
+        strict="".join(map(refuses, ("on_event", "tick", "answered"))),
+        good=f"{LISTENS}\n@hook\ndef tick(): heard.append('tick')",
+    )
+
+    home.answer(home.context("strict").ask("key", "default", "May I?").id, approved=True)
+    home.tick()
+    home.emit(Event("after-rollback"))
+
+    assert home.heard("good") == ["tick", "after-rollback"]
+    assert "A ward denied my call" in home.host.faults["strict"]
+
+
 def test_an_extension_that_is_not_enabled_hears_and_guards_nothing(hosting):
     home = hosting(one=LISTENS, other=ASKS)
     (home.root / "codex.toml").unlink()
@@ -185,6 +200,31 @@ def test_no_restore_loses_what_was_kept_or_brings_back_what_was_forgotten(hostin
     home.host.close()
     shutil.copy(saved, home.host.state.path)  # as an operator would, by hand
     assert diary(anew(home).context("diary")) == ["rain", "sun"]
+
+
+def test_nothing_is_passed_over_after_the_journal_was_put_back_by_hand(hosting):
+    home = hosting(diary=DIARY)
+    for text in ("rain", "a confession"):
+        home.context("diary").keep("line", {"thread": text, "text": text})
+    home.host.journal.sql("DELETE FROM entries")  # as in a copy from before them
+
+    home.context("diary").keep("line", {"thread": "other", "text": "sun"})
+    home.context("diary").forget("default", "a confession")
+
+    assert diary(home.context("diary")) == ["rain", "sun"]
+
+
+def test_a_damaged_state_is_named_and_once_moved_away_is_made_again_from_the_journal(hosting):
+    home = hosting(diary=DIARY)
+    home.context("diary").keep("line", {"thread": "main", "text": "sun"})
+    home.host.close()
+    (path := home.host.state.path).write_text("no database" * 100)
+
+    with pytest.raises(LychdError, match=r"state\.db is damaged"):
+        diary(home.context("diary"))
+    path.rename(home.root / "damaged.db")
+
+    assert diary(home.context("diary")) == ["sun"]
 
 
 def test_forgetting_empties_and_withdraws_the_requests_that_quote_the_thread(hosting):

@@ -26,7 +26,9 @@ def before_switch(vessel: Vessel, cycle: Cycle) -> None:
         from lychd.entity import live
 
         vessel.progress("telling the extensions of the update")
-        report = live.examine(Body.of(home), events=[live.event("before-update", cycle)])
+        consent = "magus" if cycle.needs_consent else "codex"
+        event = live.event("before-update", cycle, consent=consent, **live.paths(home, cycle))
+        report = live.examine(Body.of(home), events=[event])
         cycle.notes += report.faults
         if report.refusal:
             cycle.needs_consent = cycle.needs_consent or ["an extension held it up"]
@@ -39,7 +41,9 @@ def before_switch(vessel: Vessel, cycle: Cycle) -> None:
             )
     # Here it costs no downtime. A Vessel that is the body stops, so its Reactor takes the copy.
     if cycle.kind != "start" and not home.is_itself and home.state_file.exists():
-        home.state_save_point(cycle.id).take({"state": home.state_file})
+        home.state_save_point(cycle.id).take(
+            {"state": home.state_file}, salvage=cycle.kind == "rollback"
+        )
 
 
 def ended(vessel: Vessel, cycle: Cycle) -> None:
