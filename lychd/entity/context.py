@@ -104,7 +104,21 @@ class Context:
 
     def forget(self, entity: str, thread: str | None = None) -> None:
         """Have every extension forget a thread or all of them, now and after any restore."""
+        from lychd.entity.copies import sweep
+
+        sweep(self._host.home)
         self._host.forget(entity, thread)
+
+    @contextmanager
+    def copy(self) -> Iterator["Context"]:
+        """A context on throw-away copies of the state and the journal.
+
+        What an extension keeps elsewhere, in files or on a server, is not copied.
+        """
+        from lychd.entity.copies import copied
+
+        with copied(self._host) as host:
+            yield Context(host, self.name)
 
     def log(self, name: str, text: str) -> None:
         """An event in the journal. It is never erased, so it should quote no conversation."""
@@ -146,6 +160,45 @@ class Context:
 
         body = {"messages": [dict(message) for message in messages], **parameters}
         return complete(self._host, Call(entity, body, thread, self.name, options or {}), timeout)
+
+    def prompt(
+        self,
+        entity: str,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        thread: str = "main",
+        options: Mapping[str, str] | None = None,
+    ) -> Call:
+        """The call as the `before_call` hooks leave it. If one of them fails, it raises.
+
+        The model is not called. The hooks may write to the state, so consider a `copy`.
+        """
+        from lychd.entity.host import said
+
+        body = {"messages": [dict(message) for message in messages]}
+        call = Call(entity, body, thread, self.name, options or {})
+        for name in self.enabled:
+            try:
+                self._host.call(name, "before_call", call=call)
+            except Refusal:
+                raise
+            except (Exception, SystemExit) as error:
+                raise LychdError(f"The extension {name} failed on a call: {said(error)}") from error
+        return call
+
+    def complete(self, entity: str, body: Mapping[str, Any], timeout: float = 600) -> Reply:
+        """Send a finished request to the entity's model. With no answer, it raises.
+
+        No hook runs: nothing is added, judged by a ward, counted against a budget or recorded.
+        """
+        from lychd.entity.copies import bare
+        from lychd.gateway.calling import complete
+
+        return complete(bare(self._host), Call(entity, dict(body), origin=self.name), timeout)
+
+    def model(self, entity: str) -> str:
+        """The name of the entity's model."""
+        return self._host.codex.model_of(entity).name
 
     def emit(self, event: Event) -> None:
         self._host.emit(event)

@@ -1,0 +1,39 @@
+"""The model's answers to the battery. They are kept for a day, for the next candidate."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from lychd.api import Context
+from lychd_continuity.prompts import Body, digest
+from lychd_continuity.settings import Settings
+
+_KEPT = 86400  # seconds: the same name may come to mean another model
+_AT_ONCE = 4
+
+
+def said(context: Context, entity: str, body: Body, seed: int, settings: Settings) -> str:
+    request = body | {"seed": seed, "max_tokens": settings.max_tokens, "stream": False}
+    text = context.complete(entity, request, settings.timeout).text
+    return text[: 20 * settings.max_tokens].encode(errors="replace").decode()
+
+
+def to(context: Context, entity: str, bodies: Sequence[Body], settings: Settings) -> list[str]:
+    """`runs` answers to the first prompt, then to the second, and so on."""
+    asked = [*enumerate((body for body in bodies for _ in range(settings.runs)), 1)]
+    keys = [digest(context.model(entity), settings.max_tokens, *one) for one in asked]
+    with context.writing() as db:
+        db.execute("DELETE FROM continuity_answers WHERE time < ?", [time.time() - _KEPT])
+        query = "SELECT request, text FROM continuity_answers WHERE entity = ?"
+        known = {key: text for key, text in db.execute(query, [entity])}
+        # If this mark is gone afterwards, something was forgotten that the prompts may quote.
+        db.execute("REPLACE INTO continuity_answers VALUES (?, '', '', ?)", (entity, time.time()))
+    new = {key: one for key, one in zip(keys, asked, strict=True) if key not in known}
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        texts = pool.map(lambda one: said(context, entity, one[1], one[0], settings), new.values())
+        known |= zip(new, texts, strict=True)
+    with context.writing() as db:
+        if db.execute(f"{query} AND request = ''", [entity]).fetchone():
+            rows = [(entity, key, known[key], time.time()) for key in new if known[key].strip()]
+            db.executemany("REPLACE INTO continuity_answers VALUES (?, ?, ?, ?)", rows)
+    return [known[key] for key in keys]
