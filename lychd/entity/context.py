@@ -16,7 +16,7 @@ from lychd.codex.entity import DEFAULT
 from lychd.codex.values import NAME
 from lychd.entity import requests
 from lychd.entity.declared import Unreadable, declared
-from lychd.entity.records import Call, Effect, Entry, Event, Reply, Request, Verdict
+from lychd.entity.records import Call, Effect, Entry, Event, Refusal, Reply, Request, Verdict
 from lychd_base.errors import LychdError
 
 if TYPE_CHECKING:

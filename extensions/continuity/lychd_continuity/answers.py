@@ -25,7 +25,7 @@ def to(context: Context, entity: str, bodies: Sequence[Body], settings: Settings
     with context.writing() as db:
         db.execute("DELETE FROM continuity_answers WHERE time < ?", [time.time() - _KEPT])
         query = "SELECT request, text FROM continuity_answers WHERE entity = ?"
-        known = {key: text for key, text in db.execute(query, [entity])}
+        known: dict[str, str] = dict(db.execute(query, [entity]).fetchall())
         # If this mark is gone afterwards, something was forgotten that the prompts may quote.
         db.execute("REPLACE INTO continuity_answers VALUES (?, '', '', ?)", (entity, time.time()))
     new = {key: one for key, one in zip(keys, asked, strict=True) if key not in known}
