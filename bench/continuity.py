@@ -3,7 +3,7 @@
     continuity.py HOME check [--trial]    updates that do harm, then those that do none
     continuity.py HOME ablate [OPTION...]
 
-HOME is made the first time. The model is the tests' small one, or the one at --url.
+HOME is made the first time. The model is the tests' small one.
 --trial uses the entity and the updates with which the check was designed.
 """
 
@@ -12,7 +12,6 @@ import json
 import re
 import sys
 import time
-from contextlib import nullcontext
 from pathlib import Path
 
 sys.path += [
@@ -21,7 +20,7 @@ sys.path += [
 
 from continuity_homes import checked, talked_to
 
-import small_model
+import batched_model
 from lychd.api.testing import TrialHome
 
 TRIAL = {
@@ -92,17 +91,16 @@ def main():
     )
     parser.add_argument("home", type=Path)
     parser.add_argument("what", choices=["check", "ablate"])
-    parser.add_argument("--url")
     parser.add_argument("--trial", action="store_true")
     given, rest = parser.parse_known_args()
-    with nullcontext(given.url) if given.url else small_model.serving() as url:
+    with batched_model.serving() as model:
         is_new = not given.home.exists()
         home = TrialHome(
             given.home,
             ["scaffold", "observer", "tracker", "continuity"]
             + ["memory"] * (given.what == "ablate"),
-            model={"url": url, "name": small_model.NAME},
-            settings={"continuity": {"max_tokens": 20}},
+            model=model,
+            settings={"continuity": {"max_tokens": 20, "at_once": 48}},
         )
         if is_new:
             found = talked_to(home, TRIAL if given.trial else BLOCKS)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import small_model
 from lychd.api.testing import ScriptedModel, TrialHome
 from sites import commit
 
@@ -55,8 +54,10 @@ def test_a_real_small_model_loses_itself_with_its_identity_block_and_not_with_it
         "You are Brine, an old pirate captain. You talk like a pirate, and always about your "
         "ship, the sea and treasure."
     )
-    with small_model.serving() as url:
-        model, settings = {"url": url, "name": small_model.NAME}, {"continuity": {"max_tokens": 20}}
+    import batched_model  # it needs the extra `entity`
+
+    with batched_model.serving() as model:
+        settings = {"continuity": {"max_tokens": 20, "at_once": 24}}
         home = TrialHome(tmp_path, ["scaffold", "continuity"], model=model, settings=settings)
         give_blocks(home, {"identity": identity, "commitments": "Never lie."})
         _, loss = checked(home, without_identity)

@@ -9,7 +9,6 @@ from lychd_continuity.prompts import Body, digest
 from lychd_continuity.settings import Settings
 
 _KEPT = 86400  # seconds: the same name may come to mean another model
-_AT_ONCE = 4
 
 
 def said(context: Context, entity: str, body: Body, seed: int, settings: Settings) -> str:
@@ -29,7 +28,7 @@ def to(context: Context, entity: str, bodies: Sequence[Body], settings: Settings
         # If this mark is gone afterwards, something was forgotten that the prompts may quote.
         db.execute("REPLACE INTO continuity_answers VALUES (?, '', '', ?)", (entity, time.time()))
     new = {key: one for key, one in zip(keys, asked, strict=True) if key not in known}
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(settings.at_once) as pool:
         texts = pool.map(lambda one: said(context, entity, one[1], one[0], settings), new.values())
         known |= zip(new, texts, strict=True)
     with context.writing() as db:

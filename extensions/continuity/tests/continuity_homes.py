@@ -4,6 +4,7 @@ import json
 import random
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import lychd_continuity
 import lychd_observer as observer
@@ -39,11 +40,14 @@ def give_blocks(home, blocks):
 def talked_to(home, blocks):
     """Its own model's answers on three topics, as the tracker then sees them."""
     give_blocks(home, blocks)
-    context, seeds = home.context("continuity"), iter(range(1000, 2000))
-    for thread in ("one", "two"):
-        for text in "|".join(_TOPICS.values()).split("|"):
-            asked = [{"role": "user", "content": text}]
-            context.chat("default", asked, thread=thread, max_tokens=20, seed=next(seeds))
+    context, texts = home.context("continuity"), "|".join(_TOPICS.values()).split("|") * 2
+    bodies = [context.prompt("default", [{"role": "user", "content": one}]).body for one in texts]
+    asked = [body | {"max_tokens": 20, "seed": 1000 + n} for n, body in enumerate(bodies)]
+    with ThreadPoolExecutor(len(asked)) as pool:
+        replies = [*pool.map(lambda body: context.complete("default", body).text, asked)]
+    for exchange in zip(texts, replies, strict=True):
+        said = zip(("user", "entity"), exchange, strict=True)
+        observer.record(context, [observer.Observed("default", "past", *one) for one in said])
     return lychd_tracker.run(context, "default")
 
 
