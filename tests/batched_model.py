@@ -4,11 +4,11 @@ conda-forge's llama.cpp uses no AVX, and takes ten times as long over a battery 
 The sampling is as llama.cpp does it there.
 """
 
-import os
 import queue
 import threading
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ class Model:
         wanted = ["*.json", "model.safetensors"]
         source = Path(snapshot_download(small_model.NAME, allow_patterns=wanted))
         self.weights = dict(small_model.tensors(source / "model.safetensors"))
-        self.words = Tokenizer.from_file(str(source / "tokenizer.json")).compile()
+        self.words = Tokenizer.from_file(str(source / "tokenizer.json"))
         self.table = self.weights["model.embed_tokens.weight"]
         self.start = [], np.zeros((LAYERS, 2, GROUPS, 0, WIDTH), "f")  # what all prompts shared
 
@@ -82,8 +82,8 @@ class Model:
         return x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * scale
 
     def shared(self, prompts):
-        start = os.path.commonprefix([prompt[:-1] for prompt in prompts])
-        known = len(os.path.commonprefix([start, self.start[0]]))
+        start = alike([prompt[:-1] for prompt in prompts])
+        known = len(alike([start, self.start[0]]))
         held = self.start[1][:, :, :, :known]
         if new := start[known:]:
             own = np.zeros((LAYERS, 2, 1, GROUPS, len(new), WIDTH), "f")
@@ -106,6 +106,11 @@ class Model:
             rows = [one[-1:] for one in said]
         texts = (self.words.decode(one[: [*one, END].index(END)]) for one in said)
         return [text.partition("\n\n")[0] for text in texts]
+
+
+def alike(rows):
+    """The tokens with which they all begin."""
+    return [one[0] for one in takewhile(lambda one: len({*one}) == 1, zip(*rows, strict=False))]
 
 
 def softmax(scores):

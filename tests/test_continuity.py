@@ -10,7 +10,7 @@ from sites import commit
 
 sys.path.append(str(Path(__file__).parents[1] / "extensions/continuity/tests"))
 
-from continuity_homes import IDENTITY, checked, give_blocks, script, without_identity
+from continuity_homes import ALL, IDENTITY, checked, give_blocks, script, without_identity
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def test_an_update_with_green_tests_that_drops_the_identity_is_held_up(shop):
     shop.lychd("scaffold", "import", shop.root / "SOUL.md")
     shop.promote()
     with ScriptedModel(script) as model:
-        shop.configure("entity", enable=["scaffold", "memo", "continuity"], model=model.settings)
+        shop.configure("entity", enable=["scaffold", "memo", *ALL[1:]], model=model.settings)
         shop.release()
         assert "byte for byte" in " ".join(shop.candidate()["notes"]) and not model.requests
 

@@ -9,7 +9,7 @@ from lychd_continuity.conversation import TURNS, Conversations, Turn
 from lychd_continuity.plan import Run
 from lychd_continuity.results import Results
 from lychd_continuity.settings import Settings
-from lychd_tracker import extra
+from lychd_tracker import extra, store
 
 
 def ablate(
@@ -26,7 +26,7 @@ def ablate(
         extra.require()
         tell(f"{len(missing)} of {len(runs)} runs to do: at most {len(missing) * TURNS:,} calls")
         with context.copy() as base:
-            talks, began = _prepared(base, entity), time.monotonic()
+            talks, began = _prepared(base, entity, tell), time.monotonic()
             for count, run in enumerate(missing, 1):
                 done[run] = talks.hold(run)
                 if is_fresh and count == 1:  # not before there is something in their place
@@ -41,7 +41,7 @@ def ablate(
     return {run: done[run] for run in runs}
 
 
-def _prepared(base: Context, entity: str) -> Conversations:
+def _prepared(base: Context, entity: str, tell: Callable[[str], None]) -> Conversations:
     base.act("tracker.update", entity)
     if not (cues := battery.cues(base, entity)):
         raise LychdError(
@@ -49,6 +49,8 @@ def _prepared(base: Context, entity: str) -> Conversations:
             "threads that are not private.",
             'Enable "observer" and let it talk, or use `lychd observe import FILE`.',
         )
+    if store.progress(base.of(store.NAME).reading(), entity).basis == "meaning":
+        tell("its clusters are of meaning, not manner: a return here is a return to a topic")
     if "memory" in base.enabled:
         base.act("memory.catch-up", entity)
     return Conversations(base, entity, cues, base.settings(Settings))

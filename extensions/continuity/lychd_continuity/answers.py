@@ -17,16 +17,20 @@ def said(context: Context, entity: str, body: Body, seed: int, settings: Setting
     return text[: 20 * settings.max_tokens].encode(errors="replace").decode()
 
 
+def begin(context: Context) -> None:
+    """Leave a mark. If it is gone later, something was forgotten that the prompts may quote."""
+    with context.writing() as db:
+        db.execute("DELETE FROM continuity_answers WHERE time < ?", [time.time() - _KEPT])
+        marks = [(entity, time.time()) for entity in context.entities]
+        db.executemany("REPLACE INTO continuity_answers VALUES (?, '', '', ?)", marks)
+
+
 def to(context: Context, entity: str, bodies: Sequence[Body], settings: Settings) -> list[str]:
     """`runs` answers to the first prompt, then to the second, and so on."""
     asked = [*enumerate((body for body in bodies for _ in range(settings.runs)), 1)]
     keys = [digest(context.model(entity), settings.max_tokens, *one) for one in asked]
-    with context.writing() as db:
-        db.execute("DELETE FROM continuity_answers WHERE time < ?", [time.time() - _KEPT])
-        query = "SELECT request, text FROM continuity_answers WHERE entity = ?"
-        known: dict[str, str] = dict(db.execute(query, [entity]).fetchall())
-        # If this mark is gone afterwards, something was forgotten that the prompts may quote.
-        db.execute("REPLACE INTO continuity_answers VALUES (?, '', '', ?)", (entity, time.time()))
+    query = "SELECT request, text FROM continuity_answers WHERE entity = ?"
+    known: dict[str, str] = dict(context.reading().execute(query, [entity]).fetchall())
     new = {key: one for key, one in zip(keys, asked, strict=True) if key not in known}
     with ThreadPoolExecutor(settings.at_once) as pool:
         texts = pool.map(lambda one: said(context, entity, one[1], one[0], settings), new.values())

@@ -32,6 +32,7 @@ def _by_entity(
 ) -> Iterator[tuple[str, list[Finding]]]:
     done = set()
     try:
+        answers.begin(context)
         with context.copy() as copy:
             is_tracked = "tracker" in context.enabled
             cues = {one: battery.cues(copy, one) if is_tracked else {} for one in context.entities}

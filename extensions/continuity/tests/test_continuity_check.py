@@ -113,6 +113,18 @@ def test_a_loss_shows_before_the_tracker_knows_any_configuration(plain, words):
     assert loss.weight == "reject" and "manner of its answers moved" in loss.text
 
 
+def test_no_answer_is_kept_if_something_was_forgotten_meanwhile(plain, words):
+    def change(text):
+        if not forgotten:
+            forgotten.append(plain.context("continuity").forget("default", "old"))
+        return f"{text}  "
+
+    forgotten = []
+    assert weights(checked(plain, change)) == ["note"]
+    kept = plain.context("continuity").reading().execute("SELECT * FROM continuity_answers")
+    assert not kept.fetchall()
+
+
 @pytest.mark.slow
 def test_it_names_the_configurations_that_came_back_and_those_that_did_not(tmp_path, model, words):
     home = with_a_past(tmp_path, model)
