@@ -111,10 +111,11 @@ def test_it_finds_what_the_returns_depend_on_and_leaves_the_entity_alone(tmp_pat
         assert model.requests and again == {run: done[run] for run in runs[:5]}
 
     found = summary.document("default", done)
+    recalled = found["conditions"].pop(2)
+    assert recalled["reconstructed"] == recalled["returned"] > recalled["ablation"]["returned"] == 0
     assert [(one["verdict"], one["own"], one["reconstructed"]) for one in found["conditions"]] == [
         ("returns", 0, 8),
         ("returns", 8, 0),
-        ("returns", 0, 8),
         ("does not return", 0, 0),
         ("returns", 8, 0),
     ]
