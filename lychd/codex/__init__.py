@@ -51,8 +51,10 @@ class Resident(Table):
 
     @property
     def enabled(self) -> list[str]:
-        """The Vessel's extensions."""
-        return [*dict.fromkeys(self.entity.enable)]
+        """The Vessel's extensions. Those that make an entity bring the continuity check along."""
+        listed = self.entity.enable
+        along = ["continuity"] if {"scaffold", "tracker", "memory"} & {*listed} else []
+        return [*dict.fromkeys([*listed, *along])]
 
     def model_of(self, entity: str) -> ChatModel:
         if model := self.entities.get(entity, Named()).model or self.entity.model:
