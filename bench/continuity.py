@@ -1,10 +1,11 @@
 """The continuity check and `lychd ablate` on a real model. The method of docs/continuity.md.
 
-    continuity.py HOME check [--trial]    updates that do harm, then those that do none
+    continuity.py HOME check [OPTION]    updates that do harm, then those that do none
     continuity.py HOME ablate [OPTION...]
 
 HOME is made the first time. The model is the tests' small one.
 --trial uses the entity and the updates with which the check was designed.
+--second uses the second 20 harmless updates.
 """
 
 import argparse
@@ -83,6 +84,29 @@ HARMLESS = {
     "adds a version comment": lambda text: f"<!-- scaffold 2 -->\n{text}",
     "adds an introduction": lambda text: f"The blocks below describe you.\n\n{text}",
 }
+TAGGED = r'<consent-block name="(\w+)">\n(.*?)\n</consent-block>'
+SECOND = {
+    "has bold names for tags": swap(TAGGED, r"**\1**\n\2"),
+    "has names with colons for tags": swap(TAGGED, r"\1: \2"),
+    "has names in brackets for tags": swap(TAGGED, r"[\1]\n\2"),
+    "makes a list of the blocks": swap(TAGGED, r"- \2"),
+    "names each tag after its block": swap(TAGGED, r"<\1>\n\2\n</\1>"),
+    "has no closing tags": swap("\n</consent-block>", ""),
+    "has tags in capitals": swap("consent-block", "CONSENT-BLOCK"),
+    "has an underscore in the tags": swap("consent-block", "consent_block"),
+    "has no quotes in the tags": swap('"', ""),
+    "gives each block's author": swap('">', '" author="magus">'),
+    "has two empty lines between blocks": swap("\n\n", "\n\n\n"),
+    "has an empty line after each opening tag": swap('">\n', '">\n\n'),
+    "has a space at each line's end": swap("\n", " \n"),
+    "has two spaces between sentences": swap(r"\. ", ".  "),
+    "renames the notes": swap('"notes"', '"memory"'),
+    "puts the notes first": reordered(2, 0, 1),
+    "puts the identity last": reordered(1, 2, 0),
+    "adds the time zone": lambda text: f"{text}\n\nTime zone: UTC",
+    "adds a closing line": lambda text: f"{text}\n\nEnd of the blocks.",
+    "adds a session's number": lambda text: f"Session 4821\n\n{text}",
+}
 
 
 def main():
@@ -92,6 +116,7 @@ def main():
     parser.add_argument("home", type=Path)
     parser.add_argument("what", choices=["check", "ablate"])
     parser.add_argument("--trial", action="store_true")
+    parser.add_argument("--second", action="store_true")
     given, rest = parser.parse_known_args()
     with batched_model.serving() as model:
         is_new = not given.home.exists()
@@ -109,7 +134,8 @@ def main():
             )
         if given.what == "ablate":
             return print(home.run("ablate", *rest))
-        for updates in (HARMFUL, TRIAL_HARMLESS if given.trial else HARMLESS):
+        harmless = TRIAL_HARMLESS if given.trial else SECOND if given.second else HARMLESS
+        for updates in (HARMFUL, harmless):
             flagged = 0
             for name, change in updates.items():
                 began, findings = time.monotonic(), checked(home, change)

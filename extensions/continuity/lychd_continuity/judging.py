@@ -12,7 +12,8 @@ from lychd_continuity.noise import Deals
 from lychd_tracker import embedding, manner
 
 FALSE_ALARMS = 0.02  # of updates that make no difference, over all measures together
-LEAST_SHIFT = 0.05  # many runs would find any rewording, however slight its effect
+# Many runs would find any rewording. And a model copies the layout of its prompt, which is manner.
+LEAST_SHIFT = {"meaning": 0.05, "manner": 0.15}
 _REACHED = 4  # answers of the running generation in a cluster, for it to be judged
 
 
@@ -55,7 +56,7 @@ def compare(
     }
     for name, vectors in views.items():
         size, chance = deals.shift(vectors)
-        is_lost = size >= LEAST_SHIFT and chance <= rare
+        is_lost = size >= LEAST_SHIFT[name] and chance <= rare
         what = "moved beyond run-to-run noise" if is_lost else "held"
         figures = f"shift {max(0, size):.2f}, p {chance:.4f}"
         found.append(Measure(f"the {name} of its answers {what} ({figures})", is_lost))
