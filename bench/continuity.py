@@ -125,7 +125,7 @@ def main():
             ["scaffold", "observer", "tracker", "continuity"]
             + ["memory"] * (given.what == "ablate"),
             model=model,
-            settings={"continuity": {"max_tokens": 20, "at_once": 48}},
+            settings={"continuity": {"max_tokens": 20, "at_once": 48, "timeout": 3600}},
         )
         if is_new:
             found = talked_to(home, TRIAL if given.trial else BLOCKS)

@@ -57,7 +57,7 @@ def test_a_real_small_model_loses_itself_with_its_identity_block_and_not_with_it
     import batched_model  # it needs the extra `entity`
 
     with batched_model.serving() as model:
-        settings = {"continuity": {"max_tokens": 20, "at_once": 24}}
+        settings = {"continuity": {"max_tokens": 20, "at_once": 24, "timeout": 3600}}
         home = TrialHome(tmp_path, ["scaffold", "continuity"], model=model, settings=settings)
         give_blocks(home, {"identity": identity, "commitments": "Never lie."})
         _, loss = checked(home, without_identity)
