@@ -82,7 +82,7 @@ def test_adoption_sorts_every_path_and_moves_data_only_after_the_old_service(sit
 def test_a_first_start_that_fails_is_undone(site, checkout):
     adopt(site, checkout, body={"run": "echo no good; exit 3"})
 
-    assert "exited with status 3.\nno good" in site.text("up", code=1)
+    assert "exited with status 3.\n  no good" in site.text("up", code=1)
 
     assert not list(site.data.iterdir())
     site.configure("body", run="python shop.py", persist=[".env", "uploads", "new/"])
@@ -91,6 +91,7 @@ def test_a_first_start_that_fails_is_undone(site, checkout):
     assert site.get()["items"] == ["apple"]
 
 
+@pytest.mark.slow
 def test_an_existing_database_is_not_migrated_without_consent(site, checkout):
     migrates = at_boot("__import__('migrate').migrate()")
     change(checkout, {"migrations/2.sql": ADD_COLOUR, "shop.py": migrates})
@@ -114,6 +115,7 @@ def test_an_update_can_come_before_the_first_start(site, checkout):
     assert site.get() == {"version": "2", "greeting": "howdy", "items": ["apple"]}
 
 
+@pytest.mark.slow
 def test_the_old_environments_versions_and_extra_packages_are_kept(site, checkout):
     change(checkout, {"requirements.txt": "six\n"})
     for args in (["venv", "-p", sys.executable], ["pip", "install", "six==1.15.0", "idna==3.4"]):

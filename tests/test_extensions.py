@@ -10,6 +10,7 @@ TAX = "import shop\n\nRATE = 1\n\n\ndef taxed(cents):\n    return shop.price(cen
 TEST = "import tax\n\n\ndef test_tax():\n    assert tax.taxed(100) == 2\n"
 
 
+@pytest.mark.slow
 def test_an_extension_is_rebased_tested_and_removed_like_any_local_change(shop):
     origin = repository(shop.root / "tax", {"tax.py": TAX, "test_tax.py": TEST})
     shop.lychd("extension", "add", origin.as_uri())

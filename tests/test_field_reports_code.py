@@ -72,6 +72,7 @@ def test_a_path_that_upstream_adds_never_overwrites_a_local_one(shop):
         assert (shop.local / name).read_text() == text
 
 
+@pytest.mark.slow
 def test_a_secret_goes_nowhere_when_upstream_stops_ignoring_it(site):
     """jj-vcs/jj 5596. An image and a model get only what a generation or a commit has."""
     shop = site.start(body={"persist": []})  # so that only .gitignore has been guarding .env

@@ -106,6 +106,7 @@ def test_a_migration_that_fails_half_way_is_undone(shop):
     assert (shop.columns(), shop.get()["items"]) == (["id", "name"], ["apple", "apple"])
 
 
+@pytest.mark.slow
 def test_a_migration_at_boot_is_observed_even_if_it_changes_only_rows(site):
     site.start(phylactery={"migrate": None, "downgrade": None}, body={"run": RUN_WITH_MIGRATION})
     site.post("apple")

@@ -25,6 +25,7 @@ def site(request, tmp_path):
     yield from site_on(request.param, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
     site.start(body={"probation": 1})
     site.release({"migrations/2.sql": ADD_COLOUR})
@@ -53,6 +54,7 @@ def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
         pytest.param("start", True, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_up_finishes_a_switch_after_every_process_was_killed(site, step, fails):
     commit(site.upstream, "Stop slowly", {"shop.py": SLOW_TO_STOP})
     site.start(body={"probation": 0.5})

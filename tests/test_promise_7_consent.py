@@ -40,6 +40,7 @@ def test_newer_inputs_replace_a_candidate_and_consent_counts_once(shop):
     assert shop.get()["version"] == "3"
 
 
+@pytest.mark.slow
 def test_a_denied_release_stays_denied(shop):
     shop.release()
     shop.candidate()
@@ -52,6 +53,7 @@ def test_a_denied_release_stays_denied(shop):
     assert shop.get("[VERSION, GREETING]") == ["1", "howdy"]
 
 
+@pytest.mark.slow
 def test_a_preauthorization_has_classes_an_expiry_and_a_count(site):
     site.start(consent={"preauthorize": ["docs"], "uses": 1})
     commit(site.upstream, "Reword", {"README.md": "One.", "docs/more.md": "Two."})

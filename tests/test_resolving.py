@@ -7,6 +7,7 @@ import pytest
 from sites import HOWDY, change, choose, commit, git
 
 
+@pytest.mark.slow
 def test_conflicts_are_resolved_in_the_changes_that_have_them(shop):
     commit(shop.local, "Say howdy", {"shop.py": HOWDY})
     commit(shop.local, "Reword", {"README.md": "My shop.\n"})

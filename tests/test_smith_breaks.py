@@ -23,6 +23,7 @@ def add(shop, **extensions):
         shop.lychd("extension", "add", shop.root / name)
 
 
+@pytest.mark.slow
 def test_extensions_and_local_code_follow_a_rename(shop):
     add(shop, tax={"tax.py": TAX, "test_tax.py": TEST}, lazy={"lazy.py": LATE})
     free = ("def serve():", "def free():\n    return price(0)\n\n\ndef serve():")
