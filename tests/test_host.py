@@ -278,3 +278,9 @@ def test_commands_need_to_be_told_which_of_several_entities(tmp_path):
     with pytest.raises(LychdError, match="There are north, south"):
         context.entity()
     assert context.entity("south") == "south"
+
+
+def test_the_list_names_an_enabled_extension_that_is_not_there(tmp_path):
+    said = TrialHome(tmp_path, ["wards", "wrads"]).run("extension", "list")
+    assert "wards: enabled in the Vessel\n" in said and "ceremonies, " in said
+    assert "FAILING. The extension wrads does not load: it is not installed" in said

@@ -33,6 +33,17 @@ def test_the_demo_tells_its_story():
 
 
 @pytest.mark.slow
+def test_the_entitys_demo_tells_its_story():
+    command = [sys.executable, "-m", "lychd", "demo", "--entity", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert done.returncode == 0 and "SCRIPTED" in done.stderr, done.stderr
+    acts = json.loads(done.stdout)["acts"]
+    assert [act["outcome"] for act in acts] == ["denied", "promoted", "rejected"]
+    assert acts[1]["handoff"] and "fails the example must_deny" in done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_an_installed_copy_fetches_its_tools_and_runs_the_demo(tmp_path, form):
     def uv(*args):

@@ -16,6 +16,7 @@ from lychd import known_good
 from lychd.cli import (
     altar,
     checking,
+    extensions,
     homes,
     hosting,
     looking,
@@ -37,6 +38,7 @@ app = typer.Typer(
 )
 for commands in (
     homes,
+    extensions,
     running,
     updating,
     looking,

@@ -1,4 +1,4 @@
-"""Commands that make, extend, tidy and leave a home."""
+"""Commands that make, tidy and leave a home."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +8,6 @@ import typer
 from lychd.cli.common import Json, invocation, open_vessel, progress, report
 
 app = typer.Typer()
-extension = typer.Typer(help="Add, remove and list your plugins for the daemon.")
-app.add_typer(extension, name="extension")
 
 Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Follow this branch.")]
 Tags = Annotated[str | None, typer.Option(metavar="GLOB", help="Follow these release tags.")]
@@ -19,7 +17,7 @@ Signers = Annotated[
 PATHS_SHOWN = 20
 
 
-def _following(branch: str | None, tags: str | None) -> dict[str, str]:
+def following(branch: str | None, tags: str | None) -> dict[str, str]:
     if branch and tags:
         raise typer.BadParameter("give --branch or --tags, not both")
     return {"branch": branch} if branch else {"tags": tags} if tags else {}
@@ -56,7 +54,7 @@ def init(
     if not (url or adopt or codex or itself):
         raise typer.BadParameter("give a URL, --adopt CHECKOUT or --self")
     home = Home(invocation.home)
-    upstream: dict[str, object] = {**({"url": url} if url else {}), **_following(branch, tags)}
+    upstream: dict[str, object] = {**({"url": url} if url else {}), **following(branch, tags)}
     if signers:
         upstream["signers"] = signers_in(signers)
     request = Request(upstream, adopt and adopt.resolve(), codex, env and env.resolve(), itself)
@@ -94,51 +92,6 @@ def init(
     lines.append(f"Read {home.codex_file}, {then} `lychd up`.")
     document = {"home": home.root, "generation": 1, "codex": home.codex_file, "paths": made.paths}
     report(document | {"undetected": made.undetected, "notes": made.notes}, lines)
-
-
-@extension.command("add")
-def add(
-    source: Annotated[
-        str, typer.Argument(metavar="PATH_OR_URL", help="Its sources, or their git URL.")
-    ],
-    name: Annotated[str | None, typer.Option(help="Default: the folder's or repository's.")] = None,
-    branch: Branch = None,
-    tags: Tags = None,
-    signers: Signers = None,
-    json: Json = False,
-) -> None:
-    """Copy in a repository, a folder or one file. It is active after the next promotion.
-
-    A published plugin that you do not change needs only its name under `requires` in the Codex.
-    """
-    from lychd.codex.upstream import signers_in
-    from lychd.setup import extensions
-
-    vessel, keys = open_vessel(), signers_in(signers) if signers else ()
-    name, notes = extensions.add(vessel, source, name, _following(branch, tags), keys)
-    folder = vessel.home.local(name).folder
-    lines = [f"Added {name}, in {folder}.", *notes, "Run `lychd evolve` to verify and activate it."]
-    report({"name": name, "folder": folder, "notes": notes}, lines)
-
-
-@extension.command("remove")
-def remove(name: str, json: Json = False) -> None:
-    """Leave an extension out of the next generation. Its repository is kept."""
-    from lychd.setup import extensions
-
-    extensions.remove(open_vessel(), name)
-    report({"name": name}, [f"Removed {name} from the Codex. Run `lychd evolve` to stop using it."])
-
-
-@extension.command("list")
-def list_(json: Json = False) -> None:
-    """List the extensions, and whether each is active."""
-    from lychd.cli import views
-
-    home = open_vessel().home
-    found = views.extensions(home, home.codex())
-    lines = [f"{one['name']}: {one['state']}, in {one['folder']}" for one in found]
-    report({"extensions": found}, lines or ["There are no extensions."])
 
 
 @app.command()
