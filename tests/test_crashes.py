@@ -157,7 +157,8 @@ def test_evolve_leaves_the_service_alone_though_killed_at_every_point_in_turn(ri
 
 
 @cases([], [SQLITE], [CLONES])
-def test_the_vessel_promotes_though_killed_at_every_point_in_turn(rig):
+def test_the_vessel_promotes_though_killed_at_every_point_in_turn(rig, rigs):
+    rigs.cache_clear()  # its `gc` takes generations that the other tests would rewind to
     site, kills = rig.rewind("offered").site, []
     git(site.upstream, "checkout", "-qB", "docs", "main~")
     commit(site.upstream, "Only the docs", {"README.md": "new"})

@@ -47,9 +47,10 @@ class Itself(Site):
 
     def rename(self, old, new):
         """As upstream would: wherever `records` is the one meant."""
-        for name in ("lychd/records.py", "lychd/journal/__init__.py", "lychd/resolve.py"):
+        users = git(self.upstream, "grep", "-lE", f"^from lychd.records import (.*, )?{old}$")
+        for name in ("lychd/records.py", *users.split("\n")):
             text = (self.upstream / name).read_text()
-            for shape in (", {}\n", " {}()", "{{{}()", "={})"):
+            for shape in (", {}\n", "import {}\n", " {}()", "{{{}()", "={})"):
                 text = text.replace(shape.format(old), shape.format(new))
             (self.upstream / name).write_text(text)
         commit(self.upstream, f"Call it {new}")
