@@ -5,13 +5,14 @@ import shutil
 from contextlib import contextmanager
 
 import httpx2
-from playwright.sync_api import sync_playwright
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @contextmanager
 def chromium():
+    from playwright.sync_api import sync_playwright  # a generation of LychD does not have it
+
     program = shutil.which("chromium")
     assert program, "these tests need chromium on PATH"
     with sync_playwright() as playwright:

@@ -4,7 +4,6 @@ import json
 import subprocess
 import tomllib
 
-import jsonschema
 import pytest
 
 from lychd.codex.schema import schema
@@ -89,6 +88,8 @@ def test_a_log_is_followed_through_its_rotation(tmp_path):
 
 
 def test_the_schema_takes_every_example_of_the_template_and_no_misspelt_key():
+    import jsonschema  # a generation of LychD does not have it
+
     lines = template.render({}).split("\n")[1:]
     text = "\n".join(line.removeprefix("# ") for line in lines if not line.startswith("# expires"))
     examples = tomllib.loads(text) | {"entities": {"north": {"token": {"env": "T"}}}}

@@ -82,9 +82,10 @@ def crash(rig, victim, first, again=("up",), *, ends=(0,)):
     [
         *product(SQLITE, STORIES, ["everything", "reactor"]),
         ("sqlite", "update", "command"),
-        *product(CLONES + DUMPS, UPDATES, ["everything"]),
+        *product(CLONES, UPDATES, ["everything"]),
     ],
     [
+        *product(DUMPS, UPDATES, ["everything"]),
         *product(SQLITE, ["failed update", *ROLLBACKS], ["command"]),
         *product(CLONES, UPDATES, ["reactor", "command"]),
         *product(CLONES + DUMPS, ROLLBACKS, ["everything"]),

@@ -42,7 +42,7 @@ class Itself(Site):
 
     def begin(self, codex):
         given = self.root / "given.toml"
-        given.write_text(codex)
+        given.write_text(codex.replace("[body]\n", '[body]\nextras = ["postgres"]\n'))  # for speed
         self.lychd("init", "--self", self.upstream, "--codex", given)
 
     def rename(self, old, new):

@@ -68,7 +68,10 @@ def summary(command: Any) -> str:
 
 def by_subject(commands: dict[str, Any]) -> dict[str, list[tuple[str, str]]]:
     placed = {name for names in SUBJECTS.values() for name in names}
-    subjects = {**SUBJECTS, OTHERS: sorted(commands.keys() - placed)}
+    subjects = {
+        subject: [name for name in names if name in commands] for subject, names in SUBJECTS.items()
+    }
+    subjects[OTHERS] = sorted(commands.keys() - placed)
     width = max(map(len, commands))  # one column for all subjects
     return {
         subject: [(name.ljust(width), summary(commands[name])) for name in names]

@@ -9,19 +9,18 @@ from urllib.parse import unquote, urlsplit
 from lychd.setup.detect import Settings
 from lychd_base.errors import LychdError
 
+_EXTRAS = {"entity": "onnxruntime", "postgres": "psycopg"}  # those that it has, it keeps
+
 
 def settings() -> Settings:
-
     body = {
         "run": "lychd serve",
         "health": "lychd serve --check",
         "test": "pytest -m offline",
         "persist": [],
     }
-    return {
-        "body": body | ({"extras": ["postgres"]} if find_spec("psycopg") else {}),
-        "phylactery": {},
-    }
+    extras = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
+    return {"body": body | ({"extras": extras} if extras else {}), "phylactery": {}}
 
 
 def origin() -> dict[str, str]:

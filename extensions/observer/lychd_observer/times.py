@@ -88,7 +88,8 @@ def _of_prose(text: str) -> datetime | None:
     except ImportError:
         raise LychdError(
             f"A time spelled like {text[:60]!r} needs LychD's extra `entity`.",
-            "Install `lychd[entity]`, or spell times like 2024-05-31 14:30.",
+            'In a clone of LychD, type `pip install ".[entity]"`; '
+            "or spell times like 2024-05-31 14:30.",
         ) from None
     with suppress(ValueError, OverflowError):
         # What is missing comes from the default, so two defaults show whether anything is.

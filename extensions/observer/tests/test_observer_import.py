@@ -139,6 +139,8 @@ BAD = {
 
 @pytest.mark.parametrize("message", BAD)
 def test_a_bad_row_is_named_and_nothing_is_imported(context, load, message):
+    if "not a date" in message:
+        pytest.importorskip("dateutil")
     with pytest.raises(LychdError, match=message):
         load(BAD[message])
     assert observer.entities(context) == []
