@@ -4,6 +4,7 @@ import hashlib
 import io
 import tarfile
 import threading
+import uuid
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -42,9 +43,11 @@ def _wheel(name, version, files, requires=()):
 
 class Index:
     def __init__(self, folder):
-        self.folder = folder
+        # Caches know an index by its address, and a port may have served another test.
+        name = uuid.uuid4().hex
+        self.folder = folder / name
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder))
-        self.url = f"http://127.0.0.1:{self.server.server_port}/"
+        self.url = f"http://127.0.0.1:{self.server.server_port}/{name}/"
 
     def __enter__(self):
         threading.Thread(target=self.server.serve_forever, daemon=True).start()

@@ -6,6 +6,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
+import projects
 from indexes import Index
 from sites import ADD_COLOUR, DIES_LIVE, at_boot, change, commit, eventually, repository
 
@@ -203,3 +204,28 @@ def test_a_requirement_at_a_git_url_is_met_by_an_extension(site, index):
     site.start(**tables, extensions={"fig": {"url": url}})
     assert site.python("import fig; print(fig.RIPE)") == "True"
     assert site.lychd("evolve")["outcome"] == "up-to-date"
+
+
+@pytest.mark.slow
+def test_a_source_release_is_built_again_only_as_the_lock_names_it(site, index):
+    index.source("fig", "1", {"fig.py": "SORT = 'green'"})
+    project = projects.PROJECT.replace('"apple", "berry", "cherry"', '"fig"')
+    shop = projects.begin(site, index, {"pyproject.toml": project})
+
+    def publish(sort):
+        (index.folder / "fig/index.html").unlink()
+        index.source("fig", "1", {"fig.py": f"SORT = {sort!r}"})
+
+    publish("black")
+    (shop.upstream / "uv.lock").unlink()
+    projects.lock(shop.upstream, index)
+    shop.release()
+    publish("rotten")
+    assert "fig 1 is not the one that is locked" in shop.rejection()["reason"]
+
+    publish("black")
+    (shop.upstream / "uv.lock").unlink()
+    projects.lock(shop.upstream, index)
+    shop.release()
+    shop.promote()
+    assert shop.call("run", "--", "python", "-c", "import fig; print(fig.SORT)").stdout == "black\n"

@@ -140,10 +140,9 @@ class Packages:
     def lock_line(self, name: str, version: str) -> str:
         hashes = self.hashes.get(locks.pin(name, version), [])
         if hashes and (origin := self._origin(name, version)).exists():
-            if origin.read_text() not in hashes:
-                raise Unfit(
-                    f"The source release of {name} {version} is not the one that is locked."
-                )
+            # A private index may publish a version again, and the lock follow it.
+            if origin.read_text() not in hashes and not self._build_release(name, version):
+                raise _not_locked(name, version)
             hashes = []  # they are the source's, and the wheel was built here
         return " --hash=".join([f"{name}=={version}", *hashes])
 
@@ -161,13 +160,14 @@ class Packages:
             archive = source_releases.download(self.indexes, name, version, scratch)
             origin = f"sha256:{files.file_digest(archive)}"
             if origin not in (self.hashes.get(pin) or [origin]):
-                raise Unfit(
-                    f"The source release of {name} {version} is not the one that is locked."
-                )
+                raise _not_locked(name, version)
             root = source_releases.unpack(self.in_tomb, self.python, archive, scratch / "source")
             wheel = self.build(Project(root), root, scratch / "out", editable=False)
             if _pin_of(wheel) != pin:
                 raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
+            for earlier in self._wheelhouse.glob("*.whl"):
+                if _pin_of(earlier) == pin:
+                    files.remove(earlier)
             files.write(self._origin(name, version), origin)
             staged = files.staging(self._wheelhouse / wheel.name)
             shutil.copyfile(wheel, staged)
@@ -246,6 +246,10 @@ def default_indexes() -> list[str]:
     return list(
         filter(None, [os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")])
     )
+
+
+def _not_locked(name: str, version: str) -> Unfit:
+    return Unfit(f"The source release of {name} {version} is not the one that is locked.")
 
 
 def _pin_of(wheel: Path) -> str:
