@@ -1,0 +1,1 @@
+"""LychD beside the careful script and `podman auto-update`, on the same updates."""

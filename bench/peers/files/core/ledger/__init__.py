@@ -1,0 +1,1 @@
+"""A small daemon that keeps entries, for the benchmark to update."""
