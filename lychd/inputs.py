@@ -8,6 +8,7 @@ from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
+from lychd_base.threads import side_by_side
 from lychd_crypt import signatures, submodules, upstream
 from lychd_crypt.dream import NOTHING, Dream
 
@@ -17,11 +18,13 @@ def fetch(update: Update, to: str | None) -> dict[str, str]:
     vessel, bases = update.vessel, update.vessel.bases
     require_known(vessel, update.codex)
     vessel.progress("fetching upstream")
-    others = to if to == "current" else None
-    return {
-        name: _target(vessel.home.dream(name), remote, bases[name], to if name == CORE else others)
-        for name, remote in update.codex.repositories.items()
-    }
+    remotes, others = update.codex.repositories, to if to == "current" else None
+
+    def target(name: str) -> str:
+        wanted = to if name == CORE else others
+        return _target(vessel.home.dream(name), remotes[name], bases[name], wanted)
+
+    return side_by_side(target, remotes)
 
 
 def require_known(vessel: Vessel, codex: Codex) -> None:
@@ -36,17 +39,20 @@ def gather(update: Update, targets: dict[str, str], *, commits: bool = True) -> 
     """Freeze Local, and fill in the cycle's inputs. False if they are what already runs."""
     home, codex, cycle = update.vessel.home, update.codex, update.cycle
     bases, running = update.vessel.bases, home.active().manifest.sources
-    for name, target in targets.items():
+
+    def freeze(name: str) -> Repository:
         local = home.local(name, codex)
         frozen, left_out = local.freeze() if commits else local.glimpse()
         submodules.require_recorded(local.dream, frozen, local.folder, local.private)
-        cycle.repositories[name] = Repository(
+        return Repository(
             base=bases[name],
             running=running[name].tip if name in running else NOTHING,
             frozen=frozen,
-            target=target,
+            target=targets[name],
             left_out=left_out,
         )
+
+    cycle.repositories |= side_by_side(freeze, targets)
     describe(update)
     return bool(cycle.added or cycle.removed or cycle.settings) or any(
         repo.moves or home.dream(name).changed(repo.running, repo.frozen)

@@ -4,12 +4,15 @@ import os
 import re
 import shutil
 import sys
+import threading
 from functools import cache as remembered
 from pathlib import Path
 
 from lychd_base import cache
 from lychd_base.errors import LychdError
 from lychd_base.programs import run
+
+_FETCHING = threading.Lock()  # the umask is changed meanwhile, and threads share it
 
 
 @remembered
@@ -39,7 +42,8 @@ def _find(program: str, oldest: tuple[int, int], package: str, pinned: str) -> P
                 f"Install {program} {oldest[0]}.{oldest[1]} or later yourself, and retry.",
             ) from None
 
-    return cache.once(f"tools/{package}-{pinned}", fetch) / "bin" / program
+    with _FETCHING:
+        return cache.once(f"tools/{package}-{pinned}", fetch) / "bin" / program
 
 
 def _version(program: str) -> tuple[int, ...]:

@@ -30,7 +30,7 @@ class Contents:
     size: int
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=128)  # a cycle asks about a few commits of each repository
 def of(dream: Dream, commit: str) -> Contents:
     """Refuses a commit that is past a limit, having read no more of it than that."""
     if commit == NOTHING:

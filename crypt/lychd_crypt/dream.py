@@ -6,6 +6,7 @@ Local can take a generation's sources or a rejection's diff with it.
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from lychd_base.errors import LychdError
@@ -62,11 +63,13 @@ class Dream:
             self.git("fetch", "--no-tags", serve, repository, f"+{commit}:refs/lychd/taken")
 
     def keep(self, name: str, *commits: str) -> None:
-        self._point({f"refs/lychd/{name}/{commit}": commit for commit in commits})
+        refs = {f"refs/lychd/{name}/{commit}": commit for commit in commits}
+        self._point({ref: to for ref, to in refs.items() if not (self.git_dir / ref).exists()})
 
     def _point(self, refs: dict[str, str]) -> None:
         lines = [f"update {ref} {commit}\n" for ref, commit in refs.items() if commit != NOTHING]
-        self.git("update-ref", "--stdin", stdin="".join(lines))
+        if lines:
+            self.git("update-ref", "--stdin", stdin="".join(lines))
 
     def show_to_jj(self, *commits: str) -> None:
         self._point({f"refs/remotes/lychd/{n}": commit for n, commit in enumerate(commits)})
@@ -98,20 +101,7 @@ class Dream:
 
     def changes(self, tip: str, *bases: str) -> list[Change]:
         """The commits up to `tip` that no base has, oldest first."""
-        if tip in bases:
-            return []
-        self.show_to_jj(tip, *bases)
-        template = (
-            'change_id ++ "\\0" ++ commit_id ++ "\\0" ++ description.first_line() ++ "\\0" ++ '
-            f'if(conflict, {vcs.CONFLICTED}) ++ "\\0"'
-        )
-        revisions = f"({' | '.join(bases)})..{tip}"
-        out = self.jj("log", "--no-graph", "--reversed", "-r", revisions, "-T", template)
-        fields = iter(out.split("\0"))
-        return [
-            Change(change, commit, subject, vcs.conflicted(conflicts))
-            for change, commit, subject, conflicts in zip(*[fields] * 4, strict=False)
-        ]
+        return [] if tip in bases else [*_changes(self, tip, bases)]
 
     def log(self, old: str, new: str, form: str) -> list[str]:
         """One line, in git's format, for each commit that `new` has over `old`, newest first."""
@@ -142,10 +132,7 @@ class Dream:
         return self.diff(old, new).out
 
     def changed(self, old: str, new: str, *options: str, paths: tuple[str, ...] = ()) -> list[str]:
-        if old == new:
-            return []
-        listing = ("--name-only", "--no-renames", "-z", *options)
-        return vcs.names(self.diff(old, new, *listing, paths=paths))
+        return [] if old == new else [*_changed(self, old, new, options, paths)]
 
     def describe(self, commit: str) -> str:
         """The nearest release tag, as `git describe` gives it, or else the short commit id."""
@@ -159,3 +146,33 @@ class Dream:
 
         folder.mkdir(parents=True)
         contents.write(self, commit, folder)
+
+
+# Commits are named by their ids, so these answers hold for good. Many steps ask for the same ones.
+
+
+@lru_cache(maxsize=64)
+def _changes(dream: Dream, tip: str, bases: tuple[str, ...]) -> list[Change]:
+    template = (
+        'change_id ++ "\\0" ++ commit_id ++ "\\0" ++ description.first_line() ++ "\\0" ++ '
+        f'if(conflict, {vcs.CONFLICTED}) ++ "\\0"'
+    )
+    log = ("log", "--no-graph", "--reversed", f"-r=({' | '.join(bases)})..{tip}", "-T", template)
+    try:
+        out = dream.jj(*log)
+    except LychdError:  # so far only git knows one of them
+        dream.show_to_jj(tip, *bases)
+        out = dream.jj(*log)
+    fields = iter(out.split("\0"))
+    return [
+        Change(change, commit, subject, vcs.conflicted(conflicts))
+        for change, commit, subject, conflicts in zip(*[fields] * 4, strict=False)
+    ]
+
+
+@lru_cache(maxsize=64)
+def _changed(
+    dream: Dream, old: str, new: str, options: tuple[str, ...], paths: tuple[str, ...]
+) -> list[str]:
+    listing = ("--name-only", "--no-renames", "-z", *options)
+    return vcs.names(dream.diff(old, new, *listing, paths=paths))

@@ -7,11 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from lychd_base import files
 from lychd_base.errors import LychdError
-from lychd_crypt import limits, sorting, submodule_folders, vcs
+from lychd_crypt import limits, sorting, submodule_folders, unchanged, vcs
 from lychd_crypt.dream import NOTHING, Dream
+
+
+class _NewFiles(NamedTuple):
+    names: list[str]
+    tracking: str  # those that jj is to take, in its language
+    left_out: list[str]  # as secrets or data
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,15 @@ class Local:
 
     def notice_edits(self) -> list[str]:
         """Let jj record the files as they are now. Returns the new files that were left out."""
+        new = self._sort_new_files()
+        self._look(new, "util", "snapshot")
+        return new.left_out
+
+    def _look(self, new: _NewFiles, *args: str) -> str:
+        with _reading_every_file(self.folder):
+            return self.jj(*args, track=new.tracking)
+
+    def _sort_new_files(self) -> _NewFiles:
         if not (self.folder / ".git").is_dir():
             raise LychdError(f"{self.folder} is missing, or no longer a git repository.")
         vcs.require_finished(self.folder, self.folder / ".git")
@@ -66,22 +82,25 @@ class Local:
             else:
                 limits.require_committable(self.folder / name)
         unwanted = "".join(f" ~ root:{_literal(name)}" for name in dict.fromkeys(left_out))
-        with _reading_every_file(self.folder):
-            self.jj("util", "snapshot", track=f"all(){unwanted}")
-        return [name for name in left_out if kinds.get(name, "rebuildable") != "rebuildable"]
+        told = [name for name in left_out if kinds.get(name, "rebuildable") != "rebuildable"]
+        return _NewFiles([*kinds], f"all(){unwanted}", told)
 
     def freeze(self, message: str = "Local edits", *, as_is: bool = False) -> tuple[str, list[str]]:
         """Commit any edits and copy the result to the Dream. Also returns what was left out.
 
         `as_is` accepts unresolved conflicts.
         """
-        branch, left_out = self.branch(), self.notice_edits()
+        new = self._sort_new_files()
+        record = unchanged.Record(self.folder, self.dream, new)
+        if frozen := record.recall():
+            return frozen, new.left_out
+        began, branch = record.begin(), self._head()
         template = (
             'separate(" ", if(conflict, "conflict"), if(description, "described"), '
             'if(parents.first().conflict() && !conflict, "resolved"), '
             'if(!empty || parents.len() > 1, "edited"), parents.first().commit_id())'
         )
-        *state, frozen = self.jj("log", "--no-graph", "-r", "@", "-T", template).split()
+        *state, frozen = self._look(new, "log", "--no-graph", "-r", "@", "-T", template).split()
         if "conflict" in state and not as_is:
             raise LychdError(
                 f"{self.folder} has unresolved conflicts in {', '.join(self._conflicts('@'))}.",
@@ -89,6 +108,7 @@ class Local:
             )
         if "edited" in state and self.private and not as_is:
             self._refuse_private_edits()
+        branch = self._if_known(branch) if "edited" in state else ""
         if "resolved" in state:  # it belongs in the commit that had the conflict
             paths = [f"root:{_literal(path)}" for path in self._conflicts("first_parent(@)")]
             self.jj("squash", "-u", "--into", "latest(roots(conflicts() & ::@))", *paths)
@@ -98,15 +118,18 @@ class Local:
             frozen = self.jj("log", "--no-graph", "-r", "first_parent(@)", "-T", "commit_id")
             self.return_to(branch)
         self.dream.take(self.folder, frozen)
-        return frozen, left_out
+        if {*state} <= {"described"}:
+            record.keep(frozen, began)
+        return frozen, new.left_out
 
     def glimpse(self) -> tuple[str, list[str]]:
         """As `freeze`, but edits stay uncommitted here."""
-        left_out = self.notice_edits()
-        revision = "coalesce(@ ~ empty(), first_parent(@))"
-        found = self.jj("log", "--no-graph", "-r", revision, "-T", "commit_id")
-        self.dream.take(self.folder, found)
-        return found, left_out
+        new = self._sort_new_files()
+        if not (found := unchanged.Record(self.folder, self.dream, new).recall()):
+            revision = "coalesce(@ ~ empty(), first_parent(@))"
+            found = self._look(new, "log", "--no-graph", "-r", revision, "-T", "commit_id")
+            self.dream.take(self.folder, found)
+        return found, new.left_out
 
     def _refuse_private_edits(self) -> None:
         paths = [f"root:{_literal(path)}" for path in self.private]
@@ -138,9 +161,15 @@ class Local:
 
     def branch(self) -> str:
         """The git branch that is checked out, if one is. jj leaves it whenever it moves."""
+        return self._if_known(self._head())
+
+    def _head(self) -> str:
         head = self.folder / ".git/HEAD"
         found = head.is_file() and re.fullmatch(r"ref: refs/heads/(\S+)\n", head.read_text())
-        return found[1] if found and self.any(f"bookmarks(exact:{_literal(found[1])})") else ""
+        return found[1] if found else ""
+
+    def _if_known(self, branch: str) -> str:
+        return branch if branch and self.any(f"bookmarks(exact:{_literal(branch)})") else ""
 
     def set_branch(self, name: str, revision: str) -> None:
         self.jj("bookmark", "set", "--allow-backwards", "-r", revision, "--", _literal(name))

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 
 from packaging.version import InvalidVersion, Version
@@ -21,6 +22,7 @@ BRANCHES = "refs/upstream/"
 _CREDENTIALS = re.compile(r"(https?://)([^/\s]+|[^/\s:\[]*:(?!\d+/)\S+)@", re.IGNORECASE)
 _STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
 _UNATTENDED = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", "GCM_INTERACTIVE": "never"}
+_ASKING = threading.Lock()  # two questions for a passphrase at once could not be answered
 
 
 class Unreachable(LychdError):
@@ -80,13 +82,15 @@ def reach(source: Address, *args: str, what: str = "the upstream") -> str:
     """Run git against a remote. Only at a terminal may ssh ask for more than it has."""
     url, env = source.url, inherited(*NETWORK, "GIT_SSL_CA")
     env |= {name: os.environ.get(name, value) for name, value in _STALLED.items()}
-    if not (sys.stdin and sys.stdin.isatty()) and os.environ.get("SSH_ASKPASS_REQUIRE") != "force":
+    may_ask = (sys.stdin and sys.stdin.isatty()) or os.environ.get("SSH_ASKPASS_REQUIRE") == "force"
+    if not may_ask:
         env |= _UNATTENDED
     if source.protocols:
         env["GIT_ALLOW_PROTOCOL"] = source.protocols
-    result = vcs.git(
-        *args, env=env, as_operator=source.as_operator, check=False, largest=limits.DOWNLOAD
-    )
+    with _ASKING if may_ask and not url.startswith("/") else nullcontext():
+        result = vcs.git(
+            *args, env=env, as_operator=source.as_operator, check=False, largest=limits.DOWNLOAD
+        )
     if not result.code:
         return result.out
     # What the server says is left out, since it may quote the credentials that it was sent.

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, to start quickly."""
 
 import argparse
+import gc
 import io
 import json
 import os
@@ -96,6 +97,8 @@ def _hand_over() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # or it searches for garbage hundreds of times during the imports
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # each installed package would be asked
     if isinstance(sys.stdout, io.TextIOWrapper):  # upstream's accents, under an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

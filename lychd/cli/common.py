@@ -1,5 +1,6 @@
 """What every command shares: the home, and how it speaks."""
 
+import gc
 import json
 import re
 import sys
@@ -79,4 +80,5 @@ def open_vessel() -> "Vessel":
     from lychd.home import Home
     from lychd.vessel import Vessel
 
+    gc.freeze()  # what is imported stays: no search for garbage need visit it, nor that at the exit
     return Vessel(Home(invocation.home), progress)

@@ -1,7 +1,7 @@
 """Commands that only tell."""
 
 from itertools import islice
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,18 @@ from lychd.cli.common import Json, invocation, open_vessel, report
 from lychd.cli.requests import CycleOrRequest
 from lychd_base.errors import LychdError
 
+if TYPE_CHECKING:
+    from lychd.vessel import Vessel
+
 app = typer.Typer()
+
+
+def _caught_up() -> "Vessel":
+    if (vessel := open_vessel()).journal.is_under_way():
+        from lychd.service import catch_up  # which brings in the whole cycle
+
+        catch_up(vessel)
+    return vessel
 
 
 @app.command()
@@ -24,7 +35,6 @@ def status(json: Json = False) -> None:
     from lychd.host.record import Hosting
     from lychd.journal import Journal
     from lychd.reactor import client, processes
-    from lychd.service import catch_up, outside_its_container
 
     if not (home := Home(invocation.home)).has_body and home.journal_file.exists():
         document, lines = entity.status(
@@ -32,8 +42,7 @@ def status(json: Json = False) -> None:
         )
         nobody = f"{home.root} has no body: `lychd init` gives it one."
         return report({"home": home.root, "generation": None, **document}, [nobody, *lines])
-    journal = (vessel := open_vessel()).journal
-    catch_up(vessel)
+    journal = _caught_up().journal
     source, cycle = home.active().manifest.sources[CORE], journal.unsettled()
     running = sorted(set(processes.find(home).values()) - {processes.TASK})
     supervised, resolving = client.is_running(home), journal.fact("resolving")
@@ -56,7 +65,12 @@ def status(json: Json = False) -> None:
         scope = "system" if hosting.system else "user"
         lines.append(f"systemd runs it: `systemctl --{scope} status '{hosting.name}-*'`.")
     image = images.name(home, home.active().number) if Body.of(home).codex.forge.container else None
-    lines += [f"Its image is {image}."] if image else outside_its_container(home, codex)
+    if image:
+        lines.append(f"Its image is {image}.")
+    elif codex.forge.container:
+        from lychd.service import outside_its_container
+
+        lines += outside_its_container(home, codex)
     lines.append(f"Local is {home.local(CORE).folder}.")
     lines += [f"Extension {one['name']}: {one['state']}." for one in extensions]
     if last := cycle or journal.latest():
@@ -96,9 +110,8 @@ def log(
 ) -> None:
     """List the cycles. For what the daemon printed, see `logs`."""
     from lychd.cli import views
-    from lychd.service import catch_up
 
-    catch_up(vessel := open_vessel())
+    vessel = _caught_up()
     cycles = list(islice(vessel.journal.cycles(), limit))
     brief = {"id", "kind", "state", "began", "previous", "generation", "reason"}
     lines = [f"{cycle.began}  {views.summary(cycle)}" for cycle in cycles]
@@ -118,9 +131,8 @@ def show(
     if requests.is_one(which):
         return requests.show(which)
     from lychd.cli import views
-    from lychd.service import catch_up
 
-    catch_up(vessel := open_vessel())
+    vessel = _caught_up()
     journal, cycle = vessel.journal, requests.cycle(which)
     record = journal.cycle(cycle) if cycle else journal.latest() or next(journal.cycles(), None)
     if not record:

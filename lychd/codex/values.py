@@ -48,7 +48,11 @@ def _as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
-Text = Annotated[str, AfterValidator(str.strip), matching(r"[^\0]*", "text")]
+def _stripped(text: str) -> str:
+    return text.strip()  # pydantic is slow to read the signature of `str.strip` itself
+
+
+Text = Annotated[str, AfterValidator(_stripped), matching(r"[^\0]*", "text")]
 Command = Annotated[Text, AfterValidator(with_plain_spaces)]
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, matching(NAME, "letters, digits, `.`, `-` or `_`")]

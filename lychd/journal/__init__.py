@@ -89,6 +89,11 @@ class Journal:
         """The cycle that is under way or waiting. Only a first start can pass a waiting one."""
         return next(self._cycles("NOT settled"), None)
 
+    def is_under_way(self) -> bool:
+        """Whether a command is at work on a cycle, or died at it."""
+        query = "SELECT 1 FROM cycles WHERE NOT settled AND state != 'awaiting-consent'"
+        return bool(self._one(query))
+
     def _cycles(self, condition: str, *values: object) -> Iterator[Cycle]:
         query = f"SELECT id FROM cycles WHERE {condition} ORDER BY id DESC"
         for (number,) in self._db.execute(query, values).fetchall():
