@@ -55,18 +55,42 @@ def rebase(update: Update) -> None:
     home, cycle = update.vessel.home, update.cycle
     if not cycle.resolves:
         _reuse_fix(update)
+    running = home.active().manifest.sources
+    last = None if cycle.resolves else _plainly_rebased(update)
     for name, repo in cycle.repositories.items():
-        dream = home.dream(name)
-        repo.base_label, repo.target_label = dream.describe(repo.base), dream.describe(repo.target)
+        dream, old = home.dream(name), running.get(name)
+        stays = name != CORE and old and old.base == repo.base == repo.target
+        repo.base_label = old.label if old and stays else dream.describe(repo.base)
+        repo.target_label = dream.describe(repo.target) if repo.moves else repo.base_label
         if repo.moves:
             contents.require_within_limits(dream, repo.target)
             update.tell(f"rebasing {name} from {repo.base_label} onto {repo.target_label}")
+        if last and _take_over(repo, last.repositories.get(name)):
+            continue
         if not repo.tip:
             _gather_moved_submodules(update, name)
         tip = repo.tip or history.replay(
             dream, repo.base, repo.frozen, repo.target, update.committer
         )
         move_to(update, name, tip)
+
+
+def _plainly_rebased(update: Update) -> Cycle | None:
+    """The cycle just before, if nothing but the rebase shaped its commits, and none of them ran."""
+    last = update.vessel.journal.latest(before=update.cycle.id)
+    if not last or last.resolves or last.repairs or last.attempts or last.consent:
+        return None
+    return last if last.kind == "update" and last.state in ("denied", "stale", "rejected") else None
+
+
+def _take_over(repo: Repository, old: Repository | None) -> bool:
+    """The same commits would be rebased to the same result."""
+    same = {"base", "running", "frozen", "target"}
+    if not (old and old.tip) or old.model_dump(include=same) != repo.model_dump(include=same):
+        return False
+    repo.tip, repo.rewritten, repo.changes = old.tip, old.rewritten, old.changes
+    repo.commits, repo.commit_count = old.commits, old.commit_count
+    return True
 
 
 def _gather_moved_submodules(update: Update, name: str) -> None:
@@ -95,8 +119,8 @@ def _reuse_fix(update: Update) -> None:
     """Take the Magus's fix of these same commits, so that it never has to be made twice."""
     cycle = update.cycle
     moves = {name: repo.target for name, repo in cycle.repositories.items() if repo.moves}
-    for earlier in update.vessel.journal.cycles():
-        fixed = earlier.repositories if earlier.resolves else {}
+    for earlier in update.vessel.journal.having("resolves"):
+        fixed = earlier.repositories
         if moves != {name: repo.target for name, repo in fixed.items() if repo.moves}:
             continue
         for name, repo in cycle.repositories.items():

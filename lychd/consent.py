@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from lychd.candidate import Update
 from lychd.codex import CORE, Codex
 from lychd.entity import promoted
+from lychd.inputs import moves
 from lychd.records import BY_HAND, Cycle
 from lychd_base.files import digest
 from lychd_crypt.generation import Generation
@@ -52,9 +53,7 @@ def _always_live(update: Update) -> Iterator[str]:
     for name, repo in cycle.repositories.items():
         if repo.rewritten:
             yield f"upstream's history of {name} was rewritten, or does not lead on from what runs"
-    if again := next(
-        filter(lambda old: _brings_back(update, old), update.vessel.journal.unwanted()), None
-    ):
+    if again := _brought_back(update):
         yield f"it includes what was denied or rolled back in cycle {again.id}"
     yield from (f"it adds the extension {name}" for name in cycle.added)
     yield from (f"it removes the extension {name}" for name in cycle.removed)
@@ -110,13 +109,15 @@ def _changed_recipe(update: Update) -> str | None:
     return next((name for name in names if text(old, name) != text(new, name)), None)
 
 
-def _brings_back(update: Update, old: Cycle) -> bool:
-    for name, repo in update.cycle.repositories.items():
-        dream, then = update.vessel.home.dream(name), old.repositories.get(name)
-        is_ahead = then and then.moves and not dream.contains(repo.base, then.target)
-        if then and is_ahead and dream.contains(repo.target, then.target):
-            return True
-    return False
+def _brought_back(update: Update) -> Cycle | None:
+    """An unwanted update whose target is among upstream's new commits."""
+    unwanted = update.vessel.journal.unwanted()
+    new = {
+        (name, commit)
+        for name, repo in (update.cycle.repositories.items() if unwanted else ())
+        for commit in update.vessel.home.dream(name).log(repo.base, repo.target, "%H")
+    }
+    return next((old for old in unwanted if moves(old) & new), None)
 
 
 def _by_path(update: Update) -> Iterator[str]:
@@ -179,5 +180,8 @@ def _beyond_the_grant(update: Update) -> Iterator[str]:
         yield f"the preauthorization expired on {policy.expires}"
     elif policy.uses is not None:
         given = grant(update.codex)
-        if sum(cycle.consent == given for cycle in update.vessel.journal.cycles()) >= policy.uses:
+        if (
+            sum(cycle.consent == given for cycle in update.vessel.journal.mentioning(given))
+            >= policy.uses
+        ):
             yield f"the preauthorization is used up (uses = {policy.uses})"

@@ -51,7 +51,9 @@ def collect(vessel: Vessel, keep: int, *, unasked: bool = False) -> Collected:
         only_copies = _left_with_their_data(journal)
         if unasked:  # a first start may have migrated an adopted database in place
             only_copies |= {*_undone(journal)[:keep], *(c.id for c in journal.cycles("started"))}
-        displaced = {Path(path).name for cycle in journal.cycles() for path in cycle.displaced}
+        displaced = {
+            Path(path).name for cycle in journal.having("displaced") for path in cycle.displaced
+        }
         for path in sorted(home.snapshots.iterdir()):
             if found := _OF_A_CYCLE.fullmatch(path.name):
                 is_spare = int(found[1]) >= since and int(found[1]) not in only_copies

@@ -90,20 +90,19 @@ def describe(update: Update) -> None:
 
 def failed_before(vessel: Vessel, new: Cycle) -> Cycle | None:
     """The earlier cycle that makes this one pointless, or unwanted, without `--retry`."""
-    unwanted = {cycle.id for cycle in vessel.journal.unwanted()}
-    for old in vessel.journal.cycles():
+    for old in vessel.journal.mentioning(new.content, *(target for _, target in moves(new))):
         if old.kind != "update" or old.state == "interrupted":
             continue
-        if _moves(old) & _moves(new) if _moves(old) else _is_same_local_change(old, new):
+        if moves(old) & moves(new) if moves(old) else _is_same_local_change(old, new):
             pointless = (old.state, old.inputs) == ("rejected", new.inputs)
             pointless &= not old.worth_retrying
-            return old if pointless or old.id in unwanted else None
+            return old if pointless or vessel.journal.is_unwanted(old) else None
     return None
 
 
-def _moves(cycle: Cycle) -> set[tuple[str, str]]:
+def moves(cycle: Cycle) -> set[tuple[str, str]]:
     return {(name, repo.target) for name, repo in cycle.repositories.items() if repo.moves}
 
 
 def _is_same_local_change(old: Cycle, new: Cycle) -> bool:
-    return old.content == new.content and not _moves(new)
+    return old.content == new.content and not moves(new)

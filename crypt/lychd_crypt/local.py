@@ -144,14 +144,14 @@ class Local:
 
     def collisions(self, frozen: str, tip: str) -> list[str]:
         """Paths that the candidate adds, where Local has something that is in no commit."""
-        gone = set(self.dream.changed(frozen, tip, "--diff-filter=D"))
 
         def taken(name: str) -> bool:
             path = self.folder / name
             if (path / ".git").exists() and name in submodule_folders.of(self.dream, tip):
                 return False  # the operator has cloned it for the update
             if path.is_dir() and not path.is_symlink():
-                return not {f"{name}/{inner}" for inner in files.tree_digests(path)} <= gone
+                gone = self.dream.changed(frozen, tip, "--diff-filter=D")
+                return not {f"{name}/{inner}" for inner in files.tree_digests(path)} <= {*gone}
             return path.exists() or path.is_symlink()
 
         return [name for name in self.dream.changed(frozen, tip, "--diff-filter=A") if taken(name)]

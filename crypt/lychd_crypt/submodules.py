@@ -92,7 +92,8 @@ def _hand_over(dream: Dream, commit: str, folder: Path) -> None:
 
 
 def moved(dream: Dream, old: str, new: str) -> bool:
-    before, after = (contents.of(dream, commit).submodules for commit in (old, new))
+    after = contents.of(dream, new).submodules
+    before = contents.of(dream, old).submodules if after else {}
     return any(before[name].commit != after[name].commit for name in before.keys() & after.keys())
 
 

@@ -1,8 +1,10 @@
 """The tables that say where updates come from."""
 
 import re
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field
 from pydantic import model_validator as rule
@@ -53,10 +55,15 @@ def signers_in(path: Path) -> list[str]:
 
 def without_credentials(codex_text: str) -> str:
     """A Codex as a generation may keep it: with no password or token in an upstream's URL."""
+    if not _with_credentials(tomllib.loads(codex_text)):
+        return codex_text
     import tomlkit
 
-    document = tomlkit.parse(codex_text)
-    for table in (document.get("upstream", {}), *document.get("extensions", {}).values()):
-        if (url := table.get("url")) and shown(url) != url:
-            table["url"] = shown(url)
+    for table in _with_credentials(document := tomlkit.parse(codex_text)):
+        table["url"] = shown(table["url"])
     return tomlkit.dumps(document)
+
+
+def _with_credentials(settings: Mapping[str, Any]) -> list[Any]:
+    tables = (settings.get("upstream", {}), *settings.get("extensions", {}).values())
+    return [table for table in tables if (url := table.get("url")) and shown(url) != url]

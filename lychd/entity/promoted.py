@@ -4,13 +4,14 @@ from the generation's own folders, to which the body can write."""
 import json
 import tomllib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from lychd.body import Body
 from lychd.codex import CORE
 from lychd.home import Home
 from lychd_base import files
-from lychd_crypt import trees
+from lychd_crypt import contents, trees
 from lychd_crypt.dream import Dream
 from lychd_crypt.generation import Generation
 
@@ -77,7 +78,7 @@ def _fill(home: Home, generation: Generation, staged: Path) -> None:
     found: dict[str, list[str]] = {}
     for name, source in generation.manifest.sources.items():
         dream = home.dream(name)
-        for path in trees.paths(dream, source.tip):
+        for path in contents.entries(dream, source.tip):
             if is_declared(path) and (text := trees.read(dream, source.tip, path)) is not None:
                 declared[f"{name}/{path}"] = text.removeprefix("\ufeff")
         if name != CORE and (points := _entry_points(dream, source.tip)):
@@ -87,10 +88,12 @@ def _fill(home: Home, generation: Generation, staged: Path) -> None:
     files.write(staged / "index.json", json.dumps({"declared": declared, "modules": found}))
 
 
+@lru_cache(maxsize=128)
 def _entry_points(dream: Dream, commit: str) -> dict[str, str]:
     """The extensions of the Vessel that a project offers: their modules, by name."""
-    pyproject = (trees.read(dream, commit, "pyproject.toml") or "").removeprefix("\ufeff")
+    found = contents.entries(dream, commit).get("pyproject.toml")
+    text = trees.text(dream, found.id) if found and found.is_file else ""
     try:
-        return dict(tomllib.loads(pyproject)["project"]["entry-points"][GROUP])
+        return dict(tomllib.loads(text.removeprefix("\ufeff"))["project"]["entry-points"][GROUP])
     except (ValueError, KeyError, TypeError):
         return {}

@@ -13,6 +13,7 @@ from lychd_base.errors import LychdError
 # Revisions only add, so that an older LychD can use a newer journal. FORMAT rises if it cannot.
 REVISION = "0002"
 FORMAT = 1
+_REFUSED = ("denied", "rolled-back")
 
 
 class Journal:
@@ -72,18 +73,32 @@ class Journal:
         """Newest first; with states, only the cycles in one of them."""
         return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
 
+    def having(self, field: str) -> Iterator[Cycle]:
+        """Those in which it is not empty. Like `mentioning`, this spares reading all the others."""
+        return self._cycles("json_extract(record, ?) NOT IN ('', '[]', 0)", f"$.{field}")
+
+    def mentioning(self, *names: str) -> Iterator[Cycle]:
+        """Those that have one of these commit ids or digests, in any field."""
+        return self._cycles(" OR ".join(["instr(record, ?)"] * len(names)), *names)
+
     def before(self, number: int) -> Iterator[Cycle]:
         return self._cycles("id < ?", number)
 
     def unwanted(self) -> list[Cycle]:
         """Updates that were denied or rolled back, by hand or not."""
-        cycles = [*self.cycles("denied", "rolled-back")]
-        cycles += [self.cycle(n) for rollback in self.cycles("restored") for n in rollback.undoes]
+        cycles = [*self.cycles(*_REFUSED), *map(self.cycle, self._undone())]
         return [cycle for cycle in cycles if cycle.kind == "update"]
 
-    def latest(self) -> Cycle | None:
+    def is_unwanted(self, update: Cycle) -> bool:
+        return update.state in _REFUSED or update.id in self._undone()
+
+    def _undone(self) -> list[int]:
+        return [number for rollback in self.cycles("restored") for number in rollback.undoes]
+
+    def latest(self, before: int = 0) -> Cycle | None:
         """The newest cycle that was more than a first start."""
-        return next((cycle for cycle in self.cycles() if cycle.kind != "start"), None)
+        cycles = self.before(before) if before else self.cycles()
+        return next((cycle for cycle in cycles if cycle.kind != "start"), None)
 
     def unsettled(self) -> Cycle | None:
         """The cycle that is under way or waiting. Only a first start can pass a waiting one."""
