@@ -1,16 +1,37 @@
 """Commands for the extensions of the daemon and of the Vessel."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lychd.cli.common import Json, open_vessel, report
 from lychd.cli.homes import Branch, Signers, Tags, following
 
+if TYPE_CHECKING:
+    from lychd.codex import Codex
+    from lychd.home import Home
+
 app = typer.Typer()
 extension = typer.Typer(help="Add, remove, list and begin plugins for the daemon or for LychD.")
 app.add_typer(extension, name="extension")
+
+
+def listed(home: "Home", codex: "Codex") -> list[dict[str, Any]]:
+    from lychd.codex import CORE
+
+    named, active = codex.extensions, home.active().manifest.sources
+    states = {(True, True): "active", (True, False): "added", (False, True): "removed"}
+    return [
+        {
+            "name": name,
+            "active": name in active,
+            "state": states[name in named, name in active]
+            + ("" if name in named and name in active else " as of the next promotion"),
+            "folder": home.local(name).folder,
+        }
+        for name in sorted({*named, *active} - {CORE})
+    ]
 
 
 @extension.command("add")
@@ -50,12 +71,11 @@ def remove(name: str, json: Json = False) -> None:
 @extension.command("list")
 def list_(json: Json = False) -> None:
     """List the extensions, and whether each is active. The Vessel's enabled ones are tried."""
-    from lychd.cli import views
     from lychd.entity.context import command_host
     from lychd.entity.examine import look
 
     host = command_host()
-    found = views.extensions(open_vessel().home, host.home.codex()) if host.home.has_body else []
+    found = listed(open_vessel().home, host.home.codex()) if host.home.has_body else []
     faults = {name: look(host, name).fault for name in host.enabled}
     idle = sorted(host.found.keys() - faults.keys())
     lines = [f"{one['name']}: {one['state']}, in {one['folder']}" for one in found]

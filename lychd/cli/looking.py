@@ -7,6 +7,7 @@ import typer
 
 from lychd.cli import entity, requests
 from lychd.cli.common import Json, invocation, open_vessel, report
+from lychd.cli.extensions import listed
 from lychd.cli.requests import CycleOrRequest
 from lychd_base.errors import LychdError
 
@@ -50,7 +51,7 @@ def status(json: Json = False) -> None:
         codex, mistake = home.codex(), ""
     except LychdError as error:  # what runs does not depend on it
         codex, mistake = Body.of(home).codex, error.message
-    extensions = views.extensions(home, codex)
+    extensions = listed(home, codex)
     lines = [f"Generation {home.active().number} (upstream {source.label}) " + (
         f"is running: {', '.join(running)}." if running
         else "should be running, and is not." if journal.fact("up") else "is down."

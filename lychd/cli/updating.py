@@ -1,61 +1,21 @@
 """Commands that run a cycle, or decide about one."""
 
-import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lychd.cli import requests
-from lychd.cli.common import CycleId, Json, invocation, open_vessel, report, say
+from lychd.cli.common import Json, open_vessel, report
+from lychd.cli.concluding import conclude
 from lychd.cli.requests import CycleOrRequest
 from lychd_base.errors import LychdError
 
 if TYPE_CHECKING:
-    from lychd.cycle import Outcome
     from lychd.records import Data
     from lychd.vessel import Vessel
 
 app = typer.Typer()
-EXIT = {"awaiting-consent": 3, "rejected": 4, "skipped": 4, "stale": 4, "rolled-back": 5}
-
-
-def _conclude(vessel: "Vessel", outcome: "Outcome") -> None:
-    from lychd.cli import views
-
-    cycle = outcome.cycle
-    document = {
-        "outcome": outcome.name,
-        "cycle": cycle and cycle.id,
-        "digest": cycle and cycle.digest,
-        "generation": vessel.home.active().number,
-        "notice": "\n".join(notice := views.notice(vessel, outcome.name, cycle)),
-        "record": cycle and cycle.model_dump(),
-    }
-    reviewed = cycle and outcome.name in ("awaiting-consent", "rejected")
-    report(document, [*(views.review(cycle) if cycle and reviewed else []), *notice])
-    can_ask = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and not invocation.json
-    if cycle and outcome.name == "awaiting-consent" and can_ask:
-        _ask(vessel, outcome)
-    raise typer.Exit(EXIT.get(outcome.name, 0))
-
-
-def _ask(vessel: "Vessel", waiting: "Outcome") -> None:
-    from lychd.cli import views
-    from lychd.cycle import approve, deny
-
-    assert waiting.cycle
-    while True:
-        try:
-            answer = input("Type approve, deny or diff; or press Enter to decide later: ").strip()
-        except EOFError:
-            return
-        if answer == "diff":
-            say(views.diff(vessel.home, waiting.cycle))
-        elif answer in ("approve", "deny"):
-            _conclude(vessel, (approve if answer == "approve" else deny)(vessel, waiting.cycle.id))
-        elif not answer:
-            return
 
 
 @app.command()
@@ -80,7 +40,7 @@ def evolve(
 
     if dry_run:
         return _foresee(open_vessel(), to, retry=retry)
-    return _conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
+    return conclude(vessel := open_vessel(), evolve(vessel, to, retry=retry))
 
 
 def _foresee(vessel: "Vessel", to: str | None, *, retry: bool) -> None:
@@ -123,7 +83,7 @@ def approve(
                 "Nothing was changed. `lychd show` has the one that does.",
             )
         number = cycle.id
-    return _conclude(vessel, approve(vessel, number))
+    return conclude(vessel, approve(vessel, number))
 
 
 @app.command()
@@ -137,28 +97,7 @@ def deny(
         return requests.answer(which, approved=False, reason=reason)
     from lychd.cycle import deny
 
-    return _conclude(vessel := open_vessel(), deny(vessel, requests.cycle(which), reason))
-
-
-@app.command()
-def resolve(cycle: CycleId = None, json: Json = False) -> None:
-    """Fix a failed candidate by hand.
-
-    The first call checks it out. Edit the files, and call again to verify the fix.
-    """
-    from lychd.resolve import Handed, resolve
-
-    result = resolve(vessel := open_vessel(), cycle)
-    if not isinstance(result, Handed):
-        return _conclude(vessel, result)
-    lines = [f"Cycle {result.cycle.id}: {result.cycle.reason}"]
-    if result.conflicts:
-        lines += ["Edit the marked lines in:", *(f"  {path}" for path in result.conflicts)]
-    else:
-        lines += ["Make your fix in:", *(f"  {path}" for path in result.folders.values())]
-    lines.append("Then run `lychd resolve` again. `lychd deny` gives up.")
-    document = {"outcome": "resolving", "cycle": result.cycle.id, "folders": result.folders}
-    return report(document | {"conflicts": result.conflicts}, lines)
+    return conclude(vessel := open_vessel(), deny(vessel, requests.cycle(which), reason))
 
 
 @app.command()
@@ -187,39 +126,4 @@ def rollback(
         found = preview(vessel, generation)
         return report(asdict(found), [f"Back to generation {found.generation}:", *found.lines])
     data: Data = "displace" if displace else "keep" if keep_data else "careful"
-    return _conclude(vessel, rollback(vessel, generation, data))
-
-
-@app.command("known-failures")
-def known_failures(
-    cycle: CycleId = None,
-    new: Annotated[
-        bool, typer.Option("--new", help="Also failing tests that the running generation lacks.")
-    ] = False,
-    api: Annotated[
-        bool, typer.Option("--api", help="Also the broken uses of an API, in code that never runs.")
-    ] = False,
-    lost: Annotated[
-        bool, typer.Option("--lost", help="Also what the Vessel's extensions would lose.")
-    ] = False,
-    json: Json = False,
-) -> None:
-    """Accept the tests that fail without the update too.
-
-    They are recorded in the Codex, still run, and are shown in every review.
-    """
-    from lychd.codex_edits import record_known_failures
-
-    vessel = open_vessel()
-    with vessel.locked():
-        record = vessel.journal.cycle(cycle) if cycle else vessel.journal.latest()
-        if not (record and (record.suites or record.breaks)):
-            raise LychdError("That cycle ran no tests." if record else "No cycle has run yet.")
-        found = record_known_failures(vessel.home, record, new=new, api=api, lost=lost)
-    lines = [f"Recorded {len(tests)} known failure(s) of {name}." for name, tests in found.items()]
-    failures = [test for suite in record.suites for test in suite.failures]
-    failures += [one.test for one in record.breaks if one.fate == "left"]
-    if left := len(failures) - sum(map(len, found.values())):
-        lines.append(f"{left} failure(s) were not recorded; see `lychd show`.")
-    lines.append("Run `lychd evolve` again." if found else "There was nothing to record.")
-    report({"cycle": record.id, "recorded": found}, lines)
+    return conclude(vessel, rollback(vessel, generation, data))

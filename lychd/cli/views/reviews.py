@@ -6,29 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lychd.cli.common import hanging
-from lychd.codex import CORE, Codex
-from lychd.home import Home
-from lychd.reactor import processes
-from lychd.records import BY_MODEL, WAYS_BACK, Cycle, Rehearsal, Repair, Repository, Suite
-from lychd.vessel import Vessel
+from lychd.records import BY_MODEL, Cycle, Rehearsal, Repair, Repository, Suite
 from lychd_tomb.returns import last_words
 
 BRIEF = 10  # items of a list, outside `show`
-
-
-def extensions(home: Home, codex: Codex) -> list[dict[str, Any]]:
-    listed, active = codex.extensions, home.active().manifest.sources
-    states = {(True, True): "active", (True, False): "added", (False, True): "removed"}
-    return [
-        {
-            "name": name,
-            "active": name in active,
-            "state": states[name in listed, name in active]
-            + ("" if name in listed and name in active else " as of the next promotion"),
-            "folder": home.local(name).folder,
-        }
-        for name in sorted({*listed, *active} - {CORE})
-    ]
 
 
 def summary(cycle: Cycle) -> str:
@@ -194,84 +175,3 @@ def _rehearsal(rehearsal: Rehearsal) -> Iterator[str]:
 def history(events: Sequence[dict[str, Any]]) -> Iterator[str]:
     yield from (f"{event['time']}  {event['name']}: {hanging(event['text'])}" for event in events)
     yield ""
-
-
-def patches(home: Home, cycle: Cycle) -> dict[str, str]:
-    return {
-        name: home.dream(name).patch(
-            repo.running, repo.tip, conflicted=any(change.conflicts for change in repo.changes)
-        )
-        for name, repo in cycle.repositories.items()
-        if repo.tip and repo.tip != repo.running
-    }
-
-
-def diff(home: Home, cycle: Cycle) -> str:
-    return "\n".join(f"Diff of {name}\n{patch}" for name, patch in patches(home, cycle).items())
-
-
-def notice(vessel: Vessel, outcome: str, cycle: Cycle | None) -> list[str]:
-    """What happened, what is running now, and what to type next."""
-    home = vessel.home
-    now = f"Generation {home.active().number} is " + (
-        "running." if processes.find(home) else "active, and down (`lychd up` starts it)."
-    )
-    if not cycle:
-        return [f"Nothing is new. {now}"]
-    show = f"`lychd show {cycle.id}`"
-    fix = f"{show} has the record. Fix it with `lychd resolve {cycle.id}`, or wait for upstream."
-    if cycle.kind != "update":
-        fix = f"{show} has the record."
-    lines = {
-        "awaiting-consent": [
-            f"{now} Nothing that it uses has changed.",
-            f"Next: `lychd show --diff`, `lychd approve {cycle.id}` or `lychd deny {cycle.id}`.",
-        ],
-        "promoted": [f"Promoted{_downtime(cycle)}. {now}"],
-        "restored": [f"Restored{_downtime(cycle)}. {now}"],
-        "denied": [
-            f"Denied. {now}",
-            "That candidate is tried again only by `lychd evolve --retry`.",
-        ],
-        "stale": [f"Cycle {cycle.id} is stale. {cycle.reason} {now}", "Run `lychd evolve` again."],
-        "rejected": [
-            f"I cannot evolve. {cycle.reason}",
-            f"{now} It was not touched.",
-            cycle.hint or fix,
-        ],
-        "rolled-back": [
-            f"I cannot evolve. {cycle.reason}" if cycle.kind == "update" else cycle.reason,
-            f"The switch was undone. {now} {cycle.hint}".strip(),
-            f"{fix} To try the same again: `lychd evolve --retry`."
-            if cycle.kind == "update"
-            else fix,
-        ],
-        "stuck": [cycle.reason, now, "`lychd status` has the details; `lychd up` goes on."],
-        "skipped": [
-            f"Skipped: cycle {cycle.id} tried this, and was "
-            + (
-                "rolled back by hand."
-                if cycle.state == "promoted"
-                else f"{cycle.state}. {cycle.reason}"
-            ),
-            f"{now} `lychd evolve --retry` tries again; `--to current` takes local changes only.",
-        ],
-    }.get(outcome, [cycle.reason, now])
-    if outcome in ("promoted", "restored", "rolled-back"):
-        lines += _aftermath(home, cycle)
-    return [hanging(line) for line in lines if line]
-
-
-def _downtime(cycle: Cycle) -> str:
-    return f", after {cycle.downtime:g} s of downtime" if cycle.downtime else ""
-
-
-def _aftermath(home: Home, cycle: Cycle) -> Iterator[str]:
-    if cycle.way_back:
-        yield f"Data: {WAYS_BACK[cycle.way_back]}."
-    yield from (f"The data as it was before that is kept in {path}." for path in cycle.displaced)
-    for name, repo in cycle.repositories.items() if cycle.state == "restored" else ():
-        if undone := [change.subject for change in repo.changes if change.fate == "set aside"]:
-            yield f"Set aside on the branch {repo.set_aside} of {home.local(name).folder}:"
-            yield from (f"  {subject}" for subject in undone)
-    yield from cycle.notes
