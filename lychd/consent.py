@@ -111,12 +111,12 @@ def _changed_recipe(update: Update) -> str | None:
 
 def _brought_back(update: Update) -> Cycle | None:
     """An unwanted update whose target is among upstream's new commits."""
-    unwanted = update.vessel.journal.unwanted()
     new = {
         (name, commit)
-        for name, repo in (update.cycle.repositories.items() if unwanted else ())
+        for name, repo in update.cycle.repositories.items()
         for commit in update.vessel.home.dream(name).log(repo.base, repo.target, "%H")
     }
+    unwanted = update.vessel.journal.unwanted() if new else ()
     return next((old for old in unwanted if moves(old) & new), None)
 
 

@@ -1,12 +1,11 @@
 """The lock files that git and jj leave when they are killed, and that would block every cycle."""
 
-from contextlib import suppress
+import os
 from pathlib import Path
 
 import psutil
 
 from lychd.vessel import Vessel
-from lychd_base import files
 
 
 def clear(vessel: Vessel) -> None:
@@ -20,11 +19,11 @@ def clear(vessel: Vessel) -> None:
 
 def _locks(git_dir: Path) -> list[Path]:
     """The body can write to Local, so no link is followed."""
-    if git_dir.resolve() == git_dir and git_dir.is_dir():
-        with suppress(FileNotFoundError):  # a git is at work
-            found = files.walk(git_dir, {"objects", "logs", "worktrees", "modules"}.__contains__)
-            return [git_dir / name for name, _ in found if name.endswith(".lock")]
-    return []
+    found = []
+    for parent, folders, names in os.walk(git_dir) if git_dir.resolve() == git_dir else ():
+        folders[:] = {*folders} - {"objects", "logs", "worktrees", "modules"}
+        found += [Path(parent, name) for name in names if name.endswith(".lock")]
+    return found
 
 
 def _is_in_use(folder: Path) -> bool:

@@ -60,7 +60,8 @@ class Local:
     def notice_edits(self) -> list[str]:
         """Let jj record the files as they are now. Returns the new files that were left out."""
         new = self._sort_new_files()
-        self._look(new, "util", "snapshot")
+        if not unchanged.Record(self.folder, self.dream, new).recall():
+            self._look(new, "util", "snapshot")
         return new.left_out
 
     def _look(self, new: _NewFiles, *args: str) -> str:
@@ -186,7 +187,8 @@ class Local:
     ) -> Iterator[None]:
         """Copy commits in from the Dream by hand, since `git fetch` would obey Local's settings."""
         refs = self.folder / ".git/refs/remotes/lychd"
-        passing = {refs / f"incoming-{n}": commit for n, commit in enumerate(commits)}
+        others = (commit for commit in commits if commit != upstream)
+        passing = {refs / f"incoming-{n}": commit for n, commit in enumerate(others)}
         named = passing | {refs / "upstream": upstream}
         wanted = {ref: commit for ref, commit in named.items() if commit != NOTHING}
         lines = [*wanted.values(), *(f"^{commit}" for commit in known if commit != NOTHING)]

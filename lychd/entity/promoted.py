@@ -27,7 +27,7 @@ class Module:
 
 
 def is_declared(path: str) -> bool:
-    return PurePosixPath(f"/{path}").match(f"/{DECLARED}/*/*.toml")
+    return path.startswith(DECLARED) and PurePosixPath(f"/{path}").match(f"/{DECLARED}/*/*.toml")
 
 
 def modules(hosted: Path) -> dict[str, Module]:

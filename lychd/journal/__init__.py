@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -84,10 +85,10 @@ class Journal:
     def before(self, number: int) -> Iterator[Cycle]:
         return self._cycles("id < ?", number)
 
-    def unwanted(self) -> list[Cycle]:
+    def unwanted(self) -> Iterator[Cycle]:
         """Updates that were denied or rolled back, by hand or not."""
-        cycles = [*self.cycles(*_REFUSED), *map(self.cycle, self._undone())]
-        return [cycle for cycle in cycles if cycle.kind == "update"]
+        cycles = chain(self.cycles(*_REFUSED), map(self.cycle, self._undone()))
+        return (cycle for cycle in cycles if cycle.kind == "update")
 
     def is_unwanted(self, update: Cycle) -> bool:
         return update.state in _REFUSED or update.id in self._undone()

@@ -26,6 +26,7 @@ from lychd.setup import detect, environment, itself, repository, template
 from lychd.setup.claiming import whole_or_nothing
 from lychd_base import files
 from lychd_base.errors import LychdError
+from lychd_base.threads import side_by_side
 from lychd_crypt import sorting
 from lychd_crypt.checkout import Checkout
 from lychd_crypt.generation import Source
@@ -87,17 +88,17 @@ def init(home: Home, request: Request, progress: Callable[[str], None]) -> Made:
         settings = _combined(found.settings, given)
         if checkout and not request.itself:  # a checkout of LychD is no service to take over
             files.write(home.crypt / "adopted-from", str(checkout.folder))
-        bases = {CORE: imported.base} | {
-            name: repository.bring_in(home, name, remote, None).base
-            for name, remote in asked.extensions.items()
-        }
+        bases = {CORE: imported.base} | side_by_side(
+            lambda name: repository.bring_in(home, name, asked.extensions[name], None).base,
+            asked.extensions,
+        )
 
         def write_codex() -> str:
             return template.merge(text, settings) if text else template.render(settings)
 
         def forge() -> Body:
             codex = codex_file.parse(write_codex(), given_file)
-            commits = {name: _source(home, codex, name, base) for name, base in bases.items()}
+            commits = side_by_side(lambda name: _source(home, codex, name, bases[name]), bases)
             body = Body(home, home.generation(1), codex)
             build(body, commits, without_credentials(write_codex()), Familiar(old.python, old.pins))
             return body
