@@ -8,7 +8,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from lychd.cli import app, helping, views
+from lychd.cli import helping, views
+from lychd.cli.commands import app
 from lychd.cli.common import plain
 from lychd.forge.project import Project
 from lychd.home import Home

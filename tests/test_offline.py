@@ -8,7 +8,7 @@ import sys
 import pytest
 import typer
 
-from lychd.cli import app
+from lychd.cli.commands import app
 
 PACKAGES = ["lychd", "lychd_base", "lychd_crypt", "lychd_snapshots", "lychd_tomb"]
 
