@@ -212,7 +212,7 @@ def build(update: Update) -> None:
     for name, source in sources.items():
         _gather(update, name, source.tip)
     old, built = home.active().manifest, update.body.generation
-    familiar = Familiar.of(built.manifest if built.is_sealed() else old)
+    familiar = Familiar.of(built if built.is_sealed() else home.active())
     forge(update.body, sources, update.codex_text, familiar)
     new = update.body.generation.manifest
     cycle.notes += [note for note in new.notes if note not in cycle.notes]

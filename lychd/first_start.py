@@ -63,7 +63,7 @@ def _as_in_the_codex(vessel: Vessel) -> Body:
         manifest = built.generation.manifest
         rebuilt = Body(home, home.generation(home.generations()[-1].number + 1), codex)
         try:
-            build(rebuilt, manifest.sources, text, Familiar.of(manifest))
+            build(rebuilt, manifest.sources, text, Familiar.of(built.generation))
         except BaseException:
             files.remove(rebuilt.generation.folder)
             raise

@@ -129,9 +129,10 @@ class Stage:
         if as_vessel and not is_itself:
             env, *shown = stage_home.installation()
         has_home = (as_vessel or is_itself) and not tests
+        runs_there = tests or is_itself or not as_vessel
         mounts = [
             *visible(*{env, *shown}),
-            *(Mount(tree, body.folder(name), copied=name == within)
+            *(Mount(tree, body.folder(name), copied=name == within and runs_there)
               for name, tree in self.sources.items()),
             Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
@@ -192,7 +193,9 @@ class Stage:
 def _as_sealed(body: Body, spare: Path) -> dict[str, Path]:
     """Each repository's folder, less what a live body added: that is data, and may be secret."""
     generation = body.generation
-    added = {generation.folder / name for name in generation.added()}
+    is_live = generation.folder == (body.home.crypt / "current").resolve()
+    names = generation.added() if is_live else generation.added_at_rest
+    added = {generation.folder / name for name in names}
     linked = {generation.src / name: body.home.data / name for name in body.codex.linked}
     left_out = added | linked.keys()
 

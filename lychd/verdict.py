@@ -15,7 +15,7 @@ def verify(update: Update) -> None:
     home, cycle = update.vessel.home, update.cycle
     update.tell("verifying in the Tomb: tests, imports, migration and trial boot")
     cycle.suites, cycle.rehearsal = verification.verify(
-        update.body, running(update), home.anchor(cycle.id).stores
+        update.body, running(update), home.anchor(cycle.id), update.tell
     )
 
 

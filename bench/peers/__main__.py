@@ -8,8 +8,7 @@ import tempfile
 from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
-
-from peers.rows import HEAD
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
 
 PARTS = ["verdicts", "downtime", "auto_update", "sizes", "startup", "idle"]
 
@@ -17,7 +16,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--runs", type=int, default=3, help="each figure is the median of these")
 options = parser.parse_args()
-print(HEAD)
+print(importlib.import_module("peers.rows").HEAD)
 for part in options.only:
     with tempfile.TemporaryDirectory() as scratch:
         for row in importlib.import_module(f"peers.{part}").measure(Path(scratch), options.runs):

@@ -103,6 +103,11 @@ class Generation:
         was_link = {name: found.startswith("link:") for name, found in self._seal.items()}
         return [name for name in is_link if was_link.get(name) != is_link[name]]
 
+    @cached_property
+    def added_at_rest(self) -> list[str]:
+        """Of a generation that does not run, where one look is enough."""
+        return self.added()
+
     def copy_as_sealed(self, folder: Path) -> list[str]:
         """Copy the sealed sources and extensions alone. Returns those that have changed since."""
         sealed = {self.folder / name for name in self._seal}

@@ -13,7 +13,8 @@ from lychd.codex import CORE
 from lychd.entity import promoted
 from lychd.records import EARLIER_TESTS, Suite
 from lychd.smith.goalposts import TESTS
-from lychd.verify import suites
+from lychd.verify import results, suites
+from lychd.verify.runs import Run, command
 from lychd_base import files
 
 
@@ -37,7 +38,7 @@ def _places(update: Update, running: Body) -> Iterator[Place]:
     for name in update.codex.enabled:
         if name in added:
             repository = added[name].repository
-            yield Place(name, repository, "", suites.command(running, repository))
+            yield Place(name, repository, "", command(running, repository))
         elif home.is_itself and (running.generation.src / f"extensions/{name}/tests").is_dir():
             within = f"extensions/{name}/"
             yield Place(name, CORE, within, shlex.join(["pytest", "-n0", "-m", "offline", within]))
@@ -76,12 +77,12 @@ def _is_ours(place: Place, path: str) -> bool:
 
 def _have_just_run(candidate: Body, place: Place, tests: dict[str, str]) -> bool:
     now = files.tree_digests(candidate.folder(place.repository))
-    ran = suites.recall(candidate).get(place.repository, {})
+    ran = results.recall(candidate).get(place.repository, {})
     is_same = tests == {path: found for path, found in now.items() if _is_ours(place, path)}
     return is_same and any(test.startswith(place.within) for test in ran)
 
 
-def _run(candidate: Body, place: Place, tests: Path, tree: Path) -> suites.Run:
+def _run(candidate: Body, place: Place, tests: Path, tree: Path) -> Run:
     for path, _ in [*files.walk(tree)]:
         is_in_the_way = (tree / path).is_symlink() and (tests / path).exists()
         if is_in_the_way or (_is_ours(place, path) and not (tree / path).is_dir()):

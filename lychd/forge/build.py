@@ -1,29 +1,27 @@
 """Build one generation, from commits to a seal."""
 
-import re
 import zipfile
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from email.parser import BytesHeaderParser
 from functools import partial
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from lychd import persist, sandbox
 from lychd.body import Body
 from lychd.codex import CORE
-from lychd.forge import locks, python
+from lychd.forge import python
 from lychd.forge.needs import Collector, Declared, Needs
 from lychd.forge.packages import Packages, default_indexes
-from lychd.forge.project import FILE_LIMIT, Project
+from lychd.forge.project import Project
+from lychd.forge.receipts import Receipts
+from lychd.forge.wheels import Wheels, take_back
 from lychd.stage import private_paths
 from lychd_base import files, umask
 from lychd_base.errors import Unfit
-from lychd_crypt.generation import Manifest, Source
-from lychd_crypt.upstream import version_of
+from lychd_base.threads import side_by_side
+from lychd_crypt.generation import Generation, Manifest, Source
 from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import INSIDE, Job, Mount, visible
@@ -39,10 +37,13 @@ class Familiar:
     python: Path | None = None
     pins: Mapping[str, str] = field(default_factory=dict)
     manifest: Manifest | None = None
+    receipts: Receipts = field(default_factory=Receipts)
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "Familiar":
-        return cls(manifest.python, manifest.test_pins | manifest.pins, manifest)
+    def of(cls, generation: Generation) -> "Familiar":
+        manifest = generation.manifest
+        pins = manifest.test_pins | manifest.pins
+        return cls(manifest.python, pins, manifest, Receipts.of(generation))
 
 
 class _OtherPython(Exception):
@@ -86,19 +87,17 @@ def _build(
     packages = packages_for(body, folders, familiar.python, accepted)
     chosen = packages.python
 
+    wheels = Wheels(body, sources, packages, scratch, familiar.receipts)
+
     def declare(project: Project) -> Declared:
-        if not project.is_package:
-            return Declared.statically(project)
-        name = next(name for name in sources if project.root.is_relative_to(body.folder(name)))
-        out, version = scratch / files.digest(str(project.root)), _version(sources[name].label)
-        wheel = packages.build(project, body.folder(name), out, editable=True, version=version)
-        _take_back(body, name)
-        declared = read_wheel(project, wheel)
+        declared = wheels.declare(project)
         if not SpecifierSet(declared.requires_python).contains(chosen.version, True):
             raise _OtherPython(declared.requires_python)
         return declared
 
-    needs = Collector(generation.folder, chosen, declare).collect(
+    # Each of these is a tree of its own, so their builds cannot get in each other's way.
+    tops = side_by_side(declare, map(Project, folders))
+    needs = Collector(generation.folder, chosen, lambda p: tops.get(p) or declare(p)).collect(
         folders[0], folders[1:], settings.body
     )
     packages.hashes = needs.hashes
@@ -106,22 +105,22 @@ def _build(
     lines = [packages.lock_line(name, version) for name, version in pins.items()]
     generation.lockfile.write_text("".join(f"{line}\n" for line in lines))
 
-    def install(env: Path, pins: dict[str, str], *more: Path) -> None:
-        projects = needs.projects.values()
-        packages.install(env, pins, [declared.wheel for declared in projects if declared.wheel])
-        roots = [declared.project.import_root for declared in projects if not declared.wheel]
-        paths = "".join(f"{root}\n" for root in dict.fromkeys([*roots, *more]))
-        files.write(chosen.site_packages(env) / "lychd_sources.pth", paths)
+    wheels.kept.save(generation)
 
-    install(generation.env, pins)
-    install(generation.test_env, pins | test_pins, INSIDE / "plugin")
-    with ThreadPoolExecutor() as pool:
-        compiled = pool.submit(packages.compile, [generation.env, generation.test_env], shared=True)
-        if settings.body.build:
-            compiled.result()
-            _run_build_step(body, chosen, packages)
-        packages.compile([generation.src, generation.extensions], shared=False)
-        compiled.result()
+    def install(env: Path) -> None:
+        projects, is_for_tests = needs.projects.values(), env == generation.test_env
+        own = [declared.wheel for declared in projects if declared.wheel]
+        packages.install(env, pins | test_pins if is_for_tests else pins, own)
+        roots = [declared.project.import_root for declared in projects if not declared.wheel]
+        roots += [INSIDE / "plugin"] if is_for_tests else []
+        paths = "".join(f"{root}\n" for root in dict.fromkeys(roots))
+        files.write(chosen.site_packages(env) / "lychd_sources.pth", paths)
+        packages.compile([env], shared=True)
+
+    side_by_side(install, [generation.env, generation.test_env])
+    if settings.body.build:
+        _run_build_step(body, chosen, packages)
+    packages.compile([generation.src, generation.extensions], shared=False)
     persist.link(body)
     # Again, since a link that goes through another leads elsewhere once that one has changed.
     data = body.home.stores(settings.linked).values()
@@ -145,8 +144,7 @@ def _build(
 def _export(body: Body, sources: dict[str, Source]) -> None:
     files.remove(body.generation.folder)
     body.generation.extensions.mkdir(parents=True)
-    for name, source in sources.items():
-        body.home.dream(name).export(source.tip, body.folder(name))
+    side_by_side(lambda n: body.home.dream(n).export(sources[n].tip, body.folder(n)), sources)
     for name in body.codex.linked:
         path = body.generation.src / name
         if path.is_symlink() and path.parent.resolve().is_relative_to(body.generation.src):
@@ -156,37 +154,7 @@ def _export(body: Body, sources: dict[str, Source]) -> None:
             raise Unfit(
                 f"The sources of {name} hold {found[0]}, a name that only git or jj may use."
             )
-        _take_back(body, name)
-
-
-def _take_back(body: Body, name: str) -> None:
-    generation = body.generation
-    returns.take_back(body.folder(name), links_within=[generation.env, generation.extensions])
-    for planted in reversed(returns.repositories(body.folder(name))):
-        files.remove(body.folder(name) / planted)
-
-
-def _version(label: str) -> str:
-    """What `git describe` gives, as a version of a package."""
-    tag, *after = re.split(r"-(\d+)-g[0-9a-f]+$", label)
-    version = version_of(tag) if "." in tag or tag.startswith("v") else None
-    return f"{version.public}+{after[0]}" if version and after else str(version or "0.0.0")
-
-
-def read_wheel(project: Project, wheel: Path) -> Declared:
-    with zipfile.ZipFile(wheel) as archive:
-        (name,) = (n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
-        with archive.open(name) as file:
-            metadata = BytesHeaderParser().parsebytes(file.read(FILE_LIMIT))
-    return Declared(
-        project,
-        canonicalize_name(metadata["Name"], validate=True),
-        metadata["Version"],
-        [locks.requirement(text, wheel.name) for text in metadata.get_all("Requires-Dist", [])],
-        set(map(canonicalize_name, metadata.get_all("Provides-Extra", []))),
-        metadata.get("Requires-Python", ""),
-        wheel,
-    )
+        take_back(body, name)
 
 
 def _lock(
@@ -224,4 +192,4 @@ def _run_build_step(body: Body, chosen: python.Python, packages: Packages) -> No
     if ended.code:
         fault = f"The build step `{command}` exited with status {ended.code}."
         raise Unfit(f"{fault} {returns.was_cut_off(ended.output)}".strip(), trace=ended.output)
-    _take_back(body, CORE)
+    take_back(body, CORE)

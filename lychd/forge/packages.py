@@ -4,7 +4,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,16 +48,18 @@ class Packages:
     timeout: float
     hidden: Sequence[Path] = ()
     hashes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    _underway: set[str] = field(default_factory=set)
+    _underway: set[str] = field(default_factory=set)  # environments for back ends
+    _built: set[str] = field(default_factory=set)  # source releases
+    _building: threading.RLock = field(default_factory=threading.RLock)  # either needs the other
 
     @property
-    def _key(self) -> str:
+    def key(self) -> str:
         return files.digest(str(self.python.executable), self.python.version, list(self.indexes))
 
     @property
     def _wheelhouse(self) -> Path:
         """Wheels that the Tomb built from source releases, each seeing only its own."""
-        return cache.once(f"wheels/{self._key}", Path.mkdir)
+        return cache.once(f"wheels/{self.key}", Path.mkdir)
 
     @property
     def _where(self) -> list[str]:
@@ -68,7 +71,7 @@ class Packages:
 
     @property
     def _no_builds(self) -> list[str]:
-        resolver = cache.once(f"resolvers/{self._key}", self._make_resolver)
+        resolver = cache.once(f"resolvers/{self.key}", self._make_resolver)
         return ["--no-build-isolation", "--python", str(resolver)]
 
     def _uv(self, *args: str | Path) -> Result:
@@ -85,9 +88,8 @@ class Packages:
             return None
         if not (unbuilt := _UNBUILT.search(result.err)):
             raise _failure("The requirements cannot be met", result)
-        self._build_release(unbuilt[1], unbuilt[2])
-        wheels = {_pin_of(wheel): wheel for wheel in self._wheelhouse.glob("*.whl")}
-        return wheels[locks.pin(unbuilt[1], unbuilt[2])]
+        self._supply(unbuilt, set())
+        return next(self._wheels_of(locks.pin(unbuilt[1], unbuilt[2])))
 
     def resolve(
         self,
@@ -104,9 +106,9 @@ class Packages:
             args += ["--output-file", _listing(scratch / "out.txt", preferred)]
             for kind, lines in lists.items():
                 args += [f"--{kind}", _listing(scratch / f"{kind}.txt", lines)] if lines else []
+            tried: set[str] = set()
             while (result := self._uv(*args)).code:
-                unbuilt = _UNBUILT.search(result.err)
-                if not (unbuilt and self._build_release(unbuilt[1], unbuilt[2])):
+                if not self._supply(_UNBUILT.search(result.err), tried):
                     raise _failure("The requirements cannot be met", result)
             pins = (line.partition("==") for line in (scratch / "out.txt").read_text().split())
             return {name: version for name, _, version in pins}
@@ -122,73 +124,104 @@ class Packages:
         """Make an environment in one go: uv would run the .pth files of one that has packages."""
         with self.home.scratch() as scratch:
             offline = ["--offline"]  # what the cache holds needs no index
+            tried: set[str] = set()
             while True:
                 files.remove(env)
                 self._make_env(env)
                 if not (pins or wheels):
                     return
-                lines = [self.lock_line(name, version) for name, version in pins.items()]
+                lines = [self._to_install(name, version) for name, version in pins.items()]
                 args = ["--requirements", _listing(scratch / "pins.txt", lines)] if lines else []
                 args += ["--python", str(env), "--no-deps", "--no-build", *offline]
                 if not (result := self._uv("install", *args, *wheels)).code:
                     return
                 unbuilt = re.search(r"Because ([\w.-]+)==(\S+) has no (usable )?wheels", result.err)
-                if not offline and not (unbuilt and self._build_release(unbuilt[1], unbuilt[2])):
+                if not offline and not self._supply(unbuilt, tried):
                     raise _failure("The locked packages cannot be installed", result)
                 offline = []
 
     def lock_line(self, name: str, version: str) -> str:
         hashes = self.hashes.get(locks.pin(name, version), [])
-        if hashes and (origin := self._origin(name, version)).exists():
-            # A private index may publish a version again, and the lock follow it.
-            if origin.read_text() not in hashes and not self._build_release(name, version):
-                raise _not_locked(name, version)
-            hashes = []  # they are the source's, and the wheel was built here
-        return " --hash=".join([f"{name}=={version}", *hashes])
+        is_built_here = hashes and self._own_wheel(name, version)  # they are then the source's
+        return " --hash=".join([f"{name}=={version}", *([] if is_built_here else hashes)])
+
+    def _to_install(self, name: str, version: str) -> str:
+        """Without its hash, uv would take an earlier wheel of the same name from its cache."""
+        if self.hashes.get(locks.pin(name, version)) and (wheel := self._own_wheel(name, version)):
+            return f"{name}=={version} --hash=sha256:{files.file_digest(wheel)}"
+        return self.lock_line(name, version)
+
+    def _own_wheel(self, name: str, version: str) -> Path | None:
+        """The wheel that the Tomb has built from the source release that is locked, if any."""
+        pin, origin = locks.pin(name, version), self._origin(name, version)
+        with self._building:
+            if origin.exists() and origin.read_text() not in self.hashes[pin]:
+                self._build_release(name, version)  # an index may publish a version again
+            return next(self._wheels_of(pin), None) if origin.exists() else None
+
+    def _wheels_of(self, pin: str) -> Iterator[Path]:
+        return (wheel for wheel in [*self._wheelhouse.glob("*.whl")] if _pin_of(wheel) == pin)
+
+    def _supply(self, unbuilt: re.Match[str] | None, tried: set[str]) -> bool:
+        """Build the release that uv has named. False if that cannot help."""
+        if not unbuilt or (pin := locks.pin(unbuilt[1], unbuilt[2])) in tried:
+            return False
+        tried.add(pin)
+        with self._building:
+            if pin not in self._built:
+                self._build_release(unbuilt[1], unbuilt[2])
+        return True
 
     def _origin(self, name: str, version: str) -> Path:
         """Holds the hash of the source release from which a wheel was built."""
         return self._wheelhouse / f"{locks.pin(name, version)}.origin"
 
-    def _build_release(self, name: str, version: str) -> bool:
-        """False if that was done before, and so will not help."""
-        pin = locks.pin(name, version)
-        if pin in self._underway:
-            return False
-        self._underway.add(pin)
+    def _build_release(self, name: str, version: str) -> None:
+        self._built.add(pin := locks.pin(name, version))
         with self.home.scratch() as scratch:
             archive = source_releases.download(self.indexes, name, version, scratch)
             origin = f"sha256:{files.file_digest(archive)}"
             if origin not in (self.hashes.get(pin) or [origin]):
-                raise _not_locked(name, version)
+                raise Unfit(
+                    f"The source release of {name} {version} is not the one that is locked."
+                )
             root = source_releases.unpack(self.in_tomb, self.python, archive, scratch / "source")
-            wheel = self.build(Project(root), root, scratch / "out", editable=False)
+            wheel, _ = self.build(Project(root), root, scratch / "out", editable=False)
             if _pin_of(wheel) != pin:
                 raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
-            for earlier in self._wheelhouse.glob("*.whl"):
-                if _pin_of(earlier) == pin:
-                    files.remove(earlier)
+            for earlier in self._wheels_of(pin):
+                files.remove(earlier)
             files.write(self._origin(name, version), origin)
             staged = files.staging(self._wheelhouse / wheel.name)
             shutil.copyfile(wheel, staged)
             files.publish(staged, self._wheelhouse / wheel.name)
-        return True
 
     def build(
-        self, project: Project, tree: Path, out: Path, *, editable: bool, version: str = ""
-    ) -> Path:
-        """Build a project's wheel in the Tomb, which may write only to `tree` and `out`."""
+        self,
+        project: Project,
+        tree: Path,
+        out: Path,
+        *,
+        editable: bool,
+        version: str = "",
+        likely: Sequence[str] = (),
+    ) -> tuple[Path, list[str]]:
+        """Build a project's wheel in the Tomb, which may write only to `tree` and `out`.
+
+        Also returns what else the back end asked for. If that was `likely`, one job has done.
+        """
         out.mkdir()
-        requires = project.build_requires
+        needs = [*likely]
         # With no repository in sight, back ends that ask git for the version have to be told.
         told = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION",
                 "POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS")  # fmt: skip
         for ask in (True, False):
-            env = self._builder(requires)
+            env = self._builder([*project.build_requires, *needs])
             task = {
                 "backend": project.backend,
                 "editable": editable,
                 "ask": ask,
+                "has": needs,
                 "out": str(OUTBOX),
             }
             task["path"] = project.get("build-system.backend-path", [])
@@ -204,11 +237,11 @@ class Packages:
             answers = returns.read_lines(out / "report", Answer)
             if ended.code or not answers:
                 break
-            if not answers[0].needs:
+            if answers[0].wheel:
                 returns.take_back(out)
                 if (wheel := out / Path(answers[0].wheel).name).is_file():
-                    return wheel
-            requires = [*requires, *answers[0].needs]
+                    return wheel, needs
+            needs = answers[0].needs
         name = project.get("project.name", project.root.name.replace("src", "the body"))
         fault = f"The packaging of {name} failed to build. {returns.was_cut_off(ended.output)}"
         raise Unfit(fault.strip(), trace=ended.output)
@@ -216,19 +249,20 @@ class Packages:
     def _builder(self, requires: Sequence[str]) -> Path:
         parsed = (locks.requirement(text, "The build requirements") for text in requires)
         wanted = sorted({for_index(found) for found in parsed if self.python.wants(found.marker)})
-        name = f"builders/{files.digest(self._key, wanted)}"
-        if name in self._underway:
-            raise Unfit(f"Building {', '.join(wanted)} needs those same packages.")
+        name = f"builders/{files.digest(self.key, wanted)}"
 
         def fill(env: Path) -> None:
             self.install(env, self.resolve(wanted))
             self.compile([env], shared=True)
 
-        self._underway.add(name)
-        try:
-            return cache.once(name, fill)
-        finally:
-            self._underway.discard(name)
+        with self._building:
+            if name in self._underway:
+                raise Unfit(f"Building {', '.join(wanted)} needs those same packages.")
+            self._underway.add(name)
+            try:
+                return cache.once(name, fill)
+            finally:
+                self._underway.discard(name)
 
     def compile(self, folders: Sequence[Path], *, shared: bool) -> None:
         compile_bytecode(self.python.executable, folders, shared=shared)
@@ -246,10 +280,6 @@ def default_indexes() -> list[str]:
     return list(
         filter(None, [os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")])
     )
-
-
-def _not_locked(name: str, version: str) -> Unfit:
-    return Unfit(f"The source release of {name} {version} is not the one that is locked.")
 
 
 def _pin_of(wheel: Path) -> str:

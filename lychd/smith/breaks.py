@@ -73,7 +73,7 @@ def _rewrite(update: Update, name: str, traces: Sequence[str]) -> bool:
     folder, only = update.body.folder(name), _own_lines(update, name)
     environments = _environments(update, traces)
     plan = api.plan(folder, *environments, only=only)
-    if plan.left and (caught := _warnings(update, name)):
+    if plan.may_warn and (caught := _warnings(update, name)):
         plan = api.plan(folder, *environments, caught, only)
     files = {}
     for path, content in plan.files.items():

@@ -14,9 +14,10 @@ import tomlkit
 
 from lychd.body import Body
 from lychd.candidate import Update
-from lychd.forge.build import packages_for, read_wheel, readable_in_the_tomb
+from lychd.forge.build import packages_for, readable_in_the_tomb
 from lychd.forge.packages import Packages
 from lychd.forge.project import Project
+from lychd.forge.wheels import read_wheel
 from lychd.smith.conflict import Conflict, Declined
 from lychd.smith.declarations import STAND_IN, copy_declarations
 from lychd_base.errors import Unfit

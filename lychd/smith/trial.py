@@ -10,7 +10,8 @@ from lychd.candidate import Update
 from lychd.records import WHOLE, Suite
 from lychd.smith import breaks
 from lychd.smith.finish import finish
-from lychd.verify import suites
+from lychd.verify import results, suites
+from lychd.verify.runs import Run
 from lychd_base.errors import Unfit
 from lychd_crypt import trees
 
@@ -21,7 +22,7 @@ class Trials:
     def __init__(self, update: Update, names: Sequence[str]) -> None:
         self.update, self.names = update, names
         self._running = verdict.running(update)
-        self._before = suites.recall(self._running)
+        self._before = results.recall(self._running)
         self._verdicts: dict[tuple[str, ...], Unfit] = {}
 
     def run(self, shadow: Update) -> list[str]:
@@ -73,7 +74,7 @@ class Trials:
         dream, tip = shadow.vessel.home.dream(name), shadow.cycle.repositories[name].tip
         return [*trees.with_line(dream, tip, pattern, "*test*.py")] if pattern else []
 
-    def _judge(self, name: str, run: suites.Run) -> Suite:
+    def _judge(self, name: str, run: Run) -> Suite:
         if name not in self._before and name in suites.names(self._running):
             self._before[name] = suites.run(self._running, name).outcomes
         known = self.update.codex.known_failures.get(name, [])
@@ -83,7 +84,7 @@ class Trials:
             raise Unfit(f"{len(failed)} test(s) of {name} fail, such as {failed[0]}", trace=traces)
         return suite
 
-    def _require_no_fewer(self, suite: Suite, run: suites.Run) -> None:
+    def _require_no_fewer(self, suite: Suite, run: Run) -> None:
         """A test may stop running only because upstream or the Magus changed its file."""
         name = suite.name.removesuffix(suites.IMPORTS)
         repo, dream = self.update.cycle.repositories[name], self.update.vessel.home.dream(name)

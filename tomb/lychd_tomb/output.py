@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 
 from lychd_base.errors import LychdError
 from lychd_tomb.inside.enter import ENTERED
 from lychd_tomb.inside.usage import CUT_OFF, notice
 from lychd_tomb.job import Ended
+from lychd_tomb.pools import ended_with_its_pool
 
 OUTPUT_LIMIT = 256 << 20
 OUTPUT_KEPT = 32 << 10
@@ -47,13 +49,16 @@ def collect(
     for thread in threads:
         thread.start()
     try:
-        for chunk in chunks:
-            head += chunk[: len(ENTERED) - len(head)]
-            if head == ENTERED:
-                entered.set()
-            tail, total = (tail + chunk)[-OUTPUT_KEPT:], total + len(chunk)
-            if total > OUTPUT_LIMIT and not limits_hit:
-                cut(f"{OUTPUT_LIMIT >> 20} MiB of output")
+        with ExitStack() as running:
+            for chunk in chunks:
+                head += chunk[: len(ENTERED) - len(head)]
+                if head == ENTERED and not entered.is_set():
+                    entered.set()
+                    # No sooner: a sandbox that is killed as it starts can leave its job behind.
+                    running.enter_context(ended_with_its_pool(kill))
+                tail, total = (tail + chunk)[-OUTPUT_KEPT:], total + len(chunk)
+                if total > OUTPUT_LIMIT and not limits_hit:
+                    cut(f"{OUTPUT_LIMIT >> 20} MiB of output")
     finally:
         timer.cancel()
         ended.set()

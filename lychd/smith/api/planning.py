@@ -1,16 +1,18 @@
 """Repair in rounds: a mended import can bring to light what else changed behind it."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
-from lychd.smith.api import detect, repairs, syntax
+from lychd.smith.api import detect, repairs, successors, syntax
 from lychd.smith.api.changes import Repair
 from lychd.smith.api.comparison import Comparison, Lines
 from lychd.smith.api.environment import Environment
+from lychd.smith.api.modules import Module
 from lychd.smith.api.records import Caught, Edit, Plan
 from lychd.smith.api.uses import Failure
 
@@ -40,7 +42,22 @@ def plan(
         both.refresh()
         failures = detect.breaking(both)
     files = {str(path.relative_to(both.folder)): data for path, data in both.edited.items()}
-    return Plan(files, list(dict.fromkeys(edits)), detect.describe(both, failures))
+    may_warn = any(_may_warn(both, failure) for failure in failures)
+    return Plan(files, list(dict.fromkeys(edits)), detect.describe(both, failures), may_warn)
+
+
+def _may_warn(both: Comparison, failure: Failure) -> bool:
+    """Not a plain definition that has left a module which never speaks of warnings."""
+    with suppress(RecursionError):
+        trail = successors.trail(both, failure)
+        if trail and isinstance(failure.now, Module) and not failure.misfit:
+            return any(
+                not isinstance(one.node, syntax.Def)
+                or one.node.decorator_list
+                or re.search(rb"(?i)warn|deprecat", one.scope.source.data)
+                for one in trail
+            )
+    return True
 
 
 def _apply(both: Comparison, file: str, wanted: list[tuple[Failure, Repair]]) -> list[Edit]:

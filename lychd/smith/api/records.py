@@ -29,6 +29,7 @@ class Plan:
     files: dict[str, bytes]  # new contents by relative path; nothing has been written
     edits: list[Edit]
     left: list[Break]  # what still breaks in those contents
+    may_warn: bool = False  # whether running the old version could tell more about those
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Call a project's build back end (PEP 517 and 660) in the current folder.
 
-It reports either what else the back end needs, or the name of the wheel that it built.
+It reports what else the back end needs and, if it has just that, the name of the wheel built.
 """
 
 import functools
@@ -20,7 +20,8 @@ def main() -> None:
     )
     kind = "editable" if task["editable"] and hasattr(backend, "build_editable") else "wheel"
     ask = getattr(backend, f"get_requires_for_build_{kind}", None)
-    needs = ask() if ask and task["ask"] else []
-    wheel = "" if needs else getattr(backend, f"build_{kind}")(task["out"])
+    needs = (list(ask()) if ask else []) if task["ask"] else task["has"]
+    is_ready = sorted(needs) == sorted(task["has"])
+    wheel = getattr(backend, f"build_{kind}")(task["out"]) if is_ready else ""
     with open(os.path.join(task["out"], "report"), "w") as file:
         print(json.dumps({"needs": needs, "wheel": wheel}), file=file)

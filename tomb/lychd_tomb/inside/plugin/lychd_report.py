@@ -40,7 +40,10 @@ class Reporter:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    """LYCHD_ONLY lists the tests, or their files, that are to run."""
+    """LYCHD_ONLY lists the tests, or their files, that are to run. LYCHD_SKIP_ALL only lists."""
+    if "LYCHD_SKIP_ALL" in os.environ:
+        for item in items:
+            item.add_marker("skip")
     if "LYCHD_ONLY" in os.environ:
         only = set(json.loads(os.environ["LYCHD_ONLY"]))
         items[:] = [item for item in items if {item.nodeid, item.nodeid.split("::")[0]} & only]
