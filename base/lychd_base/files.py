@@ -88,7 +88,7 @@ def walk(
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with os.scandir(root / prefix) as entries:
+        with os.scandir(f"{root}/{prefix}") as entries:
             found = sorted(entries, key=lambda entry: entry.name)
         for entry in found:
             if skip(entry.name):
@@ -118,17 +118,20 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path | str) -> str:
     """SHA-256 of a file; of a link, its target, which is not followed."""
-    if path.is_symlink():
+    if os.path.islink(path):
         return f"link:{os.readlink(path)}"
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    found = hashlib.sha256()  # `hashlib.file_digest` clears a large buffer for each small file
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            found.update(chunk)
+    return found.hexdigest()
 
 
 def tree_digests(root: Path, skip: Callable[[str], bool] = lambda name: False) -> dict[str, str]:
     return {
-        name: file_digest(root / name)
+        name: file_digest(f"{root}/{name}")
         for name, status in walk(root, skip)
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
     }

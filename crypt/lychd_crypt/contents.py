@@ -13,6 +13,7 @@ from lychd_crypt.dream import NOTHING, Dream
 from lychd_crypt.trees import Entry
 
 SUBMODULE = "160000"
+_NOT_CHECKED_OUT = {"", "..", ".git"}
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,9 @@ def require_text(name: str) -> None:
 
 
 def _require_fit(name: str, size: int) -> None:
-    require_text(name)
-    if {"", "..", ".git"}.intersection(name.split("/")):
+    if not name.isascii():
+        require_text(name)
+    if not _NOT_CHECKED_OUT.isdisjoint(name.split("/")):
         raise Unfit(f"The sources hold the path {name!r}, which git would not check out.")
     if size > limits.FILE:
         raise Unfit(f"{name} is over the limit of {limits.FILE >> 20} MiB for a file in git.")
@@ -81,7 +83,12 @@ def _require_within(paths: int, size: int) -> None:
 def _pointers(
     dream: Dream, commit: str, found: dict[str, Entry], sizes: dict[str, int]
 ) -> dict[str, lfs.Pointer]:
-    if not any(name.endswith(".gitattributes") for name in found):
+    rules = [
+        one.id
+        for name, one in found.items()
+        if name.endswith(".gitattributes") and one.mode != SUBMODULE
+    ]
+    if not (rules and "lfs" in "".join(trees.texts(dream, rules))):
         return {}
     with tempfile.TemporaryDirectory() as scratch:
         where = (Path(scratch), Path(scratch, "index"))

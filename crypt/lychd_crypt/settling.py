@@ -30,8 +30,7 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
     notes = [*_clear_the_way(local, move, attic)]
     before, after = (submodule_folders.of(local.dream, commit) for commit in (frozen, tip))
     submodule_folders.clear(local.folder, before, after, attic)
-    known = [commit for commit in (base, frozen) if local.any(f"present({commit})")]
-    with local.receiving(target, [base, frozen, tip], known):
+    with local.receiving(target, [base, frozen, tip], _known(local, base, frozen)):
         if move.undoes:
             local.set_branch(move.aside, frozen)
         if local.any(f"{frozen} & ::@"):
@@ -52,6 +51,11 @@ def settle(local: Local, move: Move, attic: Path) -> list[str]:
     if local.any("@ & conflicts()"):
         notes.append(f"Later edits in {local.folder} conflict; edit the marked lines.")
     return notes
+
+
+def _known(local: Local, *commits: str) -> list[str]:
+    listing = ("--ignore-working-copy", "log", "--no-graph", "-T", 'commit_id ++ " "')
+    return local.jj(*listing, "-r", " | ".join(f"present({one})" for one in commits)).split()
 
 
 def _keep_ignoring(local: Local) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatch
+from typing import NamedTuple
 
 from lychd_crypt import vcs
 from lychd_crypt.dream import NOTHING, Dream
@@ -11,8 +11,7 @@ from lychd_crypt.dream import NOTHING, Dream
 PLAIN = "100644"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     mode: str
     id: str
 

@@ -1,5 +1,6 @@
 """Sort the paths of a checkout that no commit has."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePath
@@ -64,9 +65,10 @@ def _sort_placeholders(
     root: Path, tracked: list[str], found: Collection[str], private: Sequence[str]
 ) -> dict[str, Kind]:
     """Folders that git knows only by a `.gitkeep` hold data as a whole, future files too."""
-    held = {PurePath(name).parent for name in tracked if sorting.is_placeholder(name)}
-    real = (PurePath(name) for name in tracked if not sorting.is_placeholder(name))
-    held -= {PurePath(), *map(PurePath, private), *(p for name in real for p in name.parents)}
+    placeholders = {*filter(sorting.is_placeholder, tracked)}
+    held = {PurePath(name).parent for name in placeholders}
+    real = [*map(PurePath, {os.path.dirname(name) for name in {*tracked} - placeholders})]
+    held -= {PurePath(), *map(PurePath, private), *real, *(p for one in real for p in one.parents)}
     filled = {parent for name in found for parent in PurePath(name).parents}
     kinds = {
         str(folder): sorting.sort_found(root, str(folder), ignored=True)

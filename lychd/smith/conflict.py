@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from lychd.candidate import Update
@@ -30,7 +31,7 @@ class Conflict:
     left_behind: tuple[tuple[str, Entry | None], ...] = ()  # what its old path is to hold
     evidence: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def texts(self) -> tuple[str, str, str]:
         base, upstream, local = (trees.text(self.dream, s.id) if s else "" for s in self.sides)
         return base, upstream, local
