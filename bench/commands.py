@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 from peers.ledger import GIT, call, commit, free_port
 
+from lychd_base import removing
+
 FILES = Path(__file__).parents[1] / "lychd/demo/files"
 
 
@@ -179,6 +181,7 @@ if __name__ == "__main__":
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             columns[name] = measure(Path(scratch), SIZES[name], options.tree)
+            removing.remove(Path(scratch))
     print(
         f"| Command | {' | '.join(map(str.title, columns))} |\n"
         + "| --- " * len(columns)

@@ -11,7 +11,7 @@ from lychd.home import Home
 from lychd.journal import Journal
 from lychd.rollback import lineage
 from lychd.vessel import Busy, Vessel
-from lychd_base import files
+from lychd_base import removing
 from lychd_base.errors import LychdError
 from lychd_snapshots.postgres.server import Unreachable
 from lychd_snapshots.snapshot import Snapshot
@@ -66,7 +66,7 @@ def collect(vessel: Vessel, keep: int, *, unasked: bool = False) -> Collected:
             else:
                 result.yours.append(path)
         for path in result.removed:
-            files.remove(path)
+            removing.remove(path)
         retention.trim_journal(journal, since)
         for name in vessel.bases if not journal.fact("resolving") else ():
             retention.pack(home.dream(name))
