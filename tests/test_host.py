@@ -268,7 +268,7 @@ def test_a_migration_that_fails_half_way_leaves_the_state_as_it_was(hosting):
     script.write_text(migration(2, "op.drop_table('diary'); 1 / 0"))
 
     with pytest.raises(ZeroDivisionError):
-        anew(home).ready("diary")
+        anew(home).context("diary").reading()
 
     assert diary(home.context("diary")) == ["sun"]
 

@@ -7,26 +7,25 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from lychd import codex
 from lychd.codex.entity import DEFAULT
 from lychd.codex.values import NAME
-from lychd.entity import requests
+from lychd.entity import requests, tables
 from lychd.entity.declared import Unreadable, declared
+from lychd.entity.host import Host, said
 from lychd.entity.records import Call, Effect, Entry, Event, Refusal, Reply, Request, Verdict
+from lychd.home import Home
 from lychd_base.errors import LychdError
-
-if TYPE_CHECKING:
-    from lychd.entity.host import Host
 
 T = TypeVar("T", bound=BaseModel)
 
 
 class Context:
-    def __init__(self, host: "Host", name: str) -> None:
+    def __init__(self, host: Host, name: str) -> None:
         self._host, self.name = host, name
 
     # The home
@@ -78,7 +77,7 @@ class Context:
 
     def reading(self) -> Connection:
         """This thread's connection, with rows by name. Ask again for each piece of work."""
-        return self._host.ready(self.name)
+        return tables.ready(self._host, self.name)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -107,7 +106,7 @@ class Context:
         from lychd.entity.copies import sweep
 
         sweep(self._host.home)
-        self._host.forget(entity, thread)
+        tables.forget(self._host, entity, thread)
 
     @contextmanager
     def copy(self) -> Iterator["Context"]:
@@ -173,8 +172,6 @@ class Context:
 
         The model is not called. The hooks may write to the state, so consider a `copy`.
         """
-        from lychd.entity.host import said
-
         body = {"messages": [dict(message) for message in messages]}
         call = Call(entity, body, thread, self.name, options or {})
         for name in self.enabled:
@@ -217,10 +214,8 @@ class Context:
 
 
 @cache
-def command_host() -> "Host":
+def command_host() -> Host:
     from lychd.cli.common import invocation, progress
-    from lychd.entity.host import Host
-    from lychd.home import Home
 
     return Host(Home(invocation.home), progress)
 

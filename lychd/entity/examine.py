@@ -8,6 +8,7 @@ import sys
 import traceback
 from pathlib import Path
 
+from lychd.entity import tables
 from lychd.entity.host import Host, said
 from lychd.entity.orders import Found, Order, Report
 from lychd.entity.records import Refusal
@@ -19,7 +20,7 @@ def carry_out(order: Order) -> Report:
     try:
         for name, scripts in order.downgrade.items():
             with host.isolated(name):
-                host.migrate(name, scripts, down=True)
+                tables.migrate(host, name, scripts, down=True)
         report.found = {name: look(host, name) for name in order.inventory}
         for name, question in order.questions.items():
             with host.isolated(name):
@@ -38,7 +39,7 @@ def look(host: Host, name: str) -> Found:
     scripts = None
     try:
         if scripts := host.load(name).scripts:
-            host.ready(name)
+            tables.ready(host, name)
         return Found(scripts=scripts, items=dict(host.call(name, "inventory") or {}))
     except (Exception, SystemExit) as error:
         fault = said(error) if scripts is None else f"Its state does not read: {said(error)}"

@@ -1,30 +1,25 @@
 """The host: a home's extensions, each kept apart from the faults of the others."""
 
-import json
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lychd import codex as codex_file
-from lychd.entity import loading, promoted, requests
-from lychd.entity.records import Effect, Entry, Event, Refusal, Request, Verdict
-from lychd.entity.state import EVERYONE, SCRUB, State
+from lychd.entity import guarding, loading, promoted, requests
+from lychd.entity.records import Effect, Event, Refusal, Request, Verdict
+from lychd.entity.state import State
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.records import now
 from lychd_base.errors import LychdError
-from lychd_base.files import digest
 
 if TYPE_CHECKING:
     from lychd.entity.context import Context
 
-_STRICTNESS = ("allow", "ask", "deny")
 _REFUSABLE = ("before-update", "after-rebirth")
 
 
@@ -39,7 +34,7 @@ class Host:
         generation: int | None = None,
         state: Path | None = None,
     ) -> None:
-        self.home, self.tell, self._is_live = home, tell, not state
+        self.home, self.tell, self.is_live = home, tell, not state
         self.generation = generation or (home.active().number if home.has_body else None)
         self.state = State(state or home.state_file, lambda: self.journal)
         self.faults: dict[str, str] = {}  # the last of each extension
@@ -111,9 +106,10 @@ class Host:
         except (Exception, SystemExit) as error:
             if may_refuse and isinstance(error, Refusal):
                 raise
-            self._blame(name, error)
+            self.blame(name, error)
 
-    def _blame(self, name: str, error: BaseException) -> str:
+    def blame(self, name: str, error: BaseException) -> str:
+        """Name a fault, unless it was that extension's last one too. Returns its text."""
         text = said(error) if name in said(error) else f"The extension {name}: {said(error)}"
         if self.faults.get(name) != text:
             self.faults[name] = text
@@ -139,104 +135,12 @@ class Host:
         self._tell_answers()
         self.each("tick")
 
-    # The state
-
-    def ready(self, name: str, *, scrubs: bool = True) -> sqlite3.Connection:
-        """The state, with this extension's tables migrated and level with the journal."""
-        loaded = self.load(name)
-        if not loaded.scripts:
-            raise LychdError(f"The extension {name} has no migrations, and so no state.")
-        if not {*loaded.scripts} <= {*self.state.branches().get(name, [])}:
-            if self._is_live and self._is_leaving():
-                raise LychdError(f"The state of {name} is passing to another generation.")
-            self.migrate(name, loaded.scripts)
-        self.state.catch_up(name, partial(self._apply, name))
-        if scrubs:
-            self.state.scrub()
-        return self.state.db
-
-    def migrate(self, name: str, scripts: list[str], *, down: bool = False) -> None:
-        from lychd.entity.branches import migrate  # slow to import, and seldom needed
-
-        if self.state.db.in_transaction:  # the migration would wait for it in vain
-            raise LychdError(f"The state of {name} was first used within another's `writing`.")
-        migrate(self.state.path, name, self.load(name).migrations, scripts, down=down)
-
-    def _is_leaving(self) -> bool:
-        """Then it must not migrate again what is being downgraded for an earlier one."""
-        cycle = self.journal.unsettled()
-        if cycle and cycle.state == "switching" and (cycle.undoing or cycle.kind == "rollback"):
-            return self.generation == (cycle.generation if cycle.undoing else cycle.previous)
-        return self.home.has_body and self.generation != self.home.active().number
-
-    def _apply(self, name: str, db: sqlite3.Connection, entry: Entry, everyones: bool) -> None:
-        if not everyones:
-            self.call(name, "apply", db=db, entry=entry)
-        elif entry.kind == "forget":
-            before = db.total_changes
-            self.call(name, "forget", db=db, **entry.data)
-            self.state.has_forgotten |= db.total_changes != before
-
-    def forget(self, entity: str, thread: str | None) -> None:
-        with self.state.writing():
-            self.state.keep(EVERYONE, "forget", {"entity": entity, "thread": thread})
-        requests.forget(self.journal, entity, thread)
-        lagging = []
-        for name in self.state.branches():
-            try:
-                self.ready(name, scrubs=False)
-            except Exception as error:
-                lagging.append(self._blame(name, error))
-        self.state.scrub()
-        for statement in SCRUB:
-            self.journal.sql(statement)
-        if lagging:
-            raise LychdError(
-                f"Not every extension has forgotten it yet. {' '.join(lagging)}",
-                "That one forgets it before it next reads its state.",
-            )
-
-    # Wards and consent
-
     @cached_property
     def guards(self) -> list[str]:
-        """One that does not load counts, unless it was no guard, or waits to be promoted."""
-        known = dict(before := self.journal.fact("guards") or {})
-        for name in self.enabled:
-            with self.isolated(name):
-                known[name] = "guard" in self.load(name).hooks
-        if known != before:
-            self.journal.set_fact("guards", known)
-        added = {name for name in self.enabled if self.home.local(name).folder.exists()}
-        return [name for name in self.enabled if known.get(name, name not in added)]
+        return guarding.guards(self)
 
     def permit(self, effect: Effect, wait: float = 0) -> Verdict:
-        """ "ask" only while the Magus has not answered. An answer holds for one such effect."""
-        verdicts = {name: self._guard(name, effect) for name in self.guards}
-        name = max(verdicts, key=lambda one: _STRICTNESS.index(verdicts[one].decision), default="")
-        if (verdict := verdicts.get(name, Verdict("allow"))).decision != "ask":
-            return verdict
-        what = f"the {effect.kind} {effect.name}" if effect.name else f"this {effect.kind}"
-        question = f"Allow {what} for {effect.entity}, once? {verdict.reason}"
-        detail = json.dumps(effect.details, indent=1, sort_keys=True, ensure_ascii=False)
-        asking = (name, digest(question, detail), effect.entity, effect.thread, question, detail)
-        deadline = time.monotonic() + wait
-        while True:
-            request = requests.ask(self.journal, *asking)
-            if request.state != "waiting" and requests.spend(self.journal, request):
-                said = f"The Magus {request.state} {request.id}. {request.reason}".strip()
-                return Verdict("allow" if request.state == "approved" else "deny", said)
-            if request.state == "waiting" and time.monotonic() >= deadline:
-                return replace(verdict, request=request.id)
-            time.sleep(0.1)
-
-    def _guard(self, name: str, effect: Effect) -> Verdict:
-        try:
-            verdict: Verdict = self.call(name, "guard", effect=effect) or Verdict("allow")
-            _STRICTNESS.index(verdict.decision)
-        except (Exception, SystemExit) as error:
-            return Verdict("deny", f"A failing ward denies. {self._blame(name, error)}")
-        return verdict
+        return guarding.permit(self, effect, wait)
 
     def answer(self, name: str, *, approved: bool, reason: str = "") -> Request:
         request = requests.answer(self.journal, name, approved=approved, reason=reason)

@@ -1,9 +1,7 @@
 """Wards: rules on what an entity and an update may do. docs/wards.md is the manual."""
 
 from sqlite3 import Connection
-from typing import Any
-
-from typer import Typer
+from typing import TYPE_CHECKING, Any
 
 from lychd.api import (
     Call,
@@ -20,12 +18,17 @@ from lychd.api import (
     Verdict,
     hook,
 )
-from lychd_wards import cli, force, guarding, loosening, page, updates
+from lychd_wards import force, guarding, loosening, page, updates
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 
 @hook
-def commands() -> Typer:
-    return cli.app
+def commands() -> "Typer":
+    from lychd_wards.cli import app
+
+    return app
 
 
 @hook
