@@ -1,43 +1,28 @@
-"""What the model is asked, and how its answer becomes a commit in a shadow's Dream."""
+"""Have the model repair the local code that an update broke."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
 from pydantic import BaseModel
 
 from lychd import candidate
 from lychd.candidate import Update
 from lychd.codex import CORE
-from lychd.records import BY_MODEL, Repair
+from lychd.records import Repair
 from lychd.smith import goalposts
-from lychd.smith.conflict import Conflict, Declined, diff
-from lychd.smith.conflicts import Resolver
-from lychd.smith.merge import Hunk, fault
-from lychd.smith.model import Answer, Model
+from lychd.smith.conflict import Declined, diff
+from lychd.smith.questions.dialogue import Dialogue, commit_messages
 from lychd_crypt import trees
 from lychd_crypt.rewriting import Rewriter
 
-CONTEXT_LINES = 30
 SOURCES_SENT = 60_000  # characters; likewise:
 TESTS_SENT = DIFF_SENT = 20_000
-COMMITS_SENT = 20
 
-_RESOLVE = (
-    "You resolve conflicts in a rebase. In each hunk, `upstream` and `local` both changed `base`. "
-    "Give one resolution for each hunk, in order: whole lines that take its place between "
-    "`before` and `after`, and that keep what both sides meant. Write no conflict markers."
-)
 _FIX = (
     "An update of a Python program broke local code that depends on it. Repair that code with the "
     "smallest edits that keep its behaviour. An edit replaces `old`, which must occur exactly once "
     "in one of `files`, with `new`. Tests cannot be edited, and must pass as they are."
 )
-
-
-class Resolutions(BaseModel):
-    resolutions: list[str]
 
 
 class Edit(BaseModel):
@@ -48,74 +33,6 @@ class Edit(BaseModel):
 
 class Edits(BaseModel):
     edits: list[Edit]
-
-
-@dataclass
-class Dialogue:
-    """One shadow's line of attempts. Each question tells why the earlier answers were refused."""
-
-    model: Model
-    refused: list[dict[str, Any]] = field(default_factory=list)
-    answers: list[dict[str, Any]] = field(default_factory=list)  # of this attempt
-    questions: int = 0
-
-    @property
-    def method(self) -> str:
-        return f"{BY_MODEL} {self.model.endpoint.name}"
-
-    def ask(self, instructions: str, question: dict[str, Any], shape: type[Answer]) -> Answer:
-        self.questions += 1
-        answer = self.model.ask(instructions, question | {"refused": self.refused}, shape)
-        self.answers.append(answer.model_dump())
-        return answer
-
-    def refuse(self, why: str) -> None:
-        self.refused.append({"answers": self.answers, "reason": why})
-        self.answers = []
-
-
-def resolve_conflicts(shadow: Update, name: str, dialogue: Dialogue) -> None:
-    repo = shadow.cycle.repositories[name]
-
-    def ask(conflict: Conflict, pieces: list[str | Hunk]) -> tuple[str, str]:
-        if goalposts.is_off_limits(conflict.path, shadow.codex):
-            raise Declined("it is a test, or decides what is built or tested: not for a model")
-        if any("\0" in text for text in conflict.texts):
-            raise Declined("it is binary")
-        dialogue.model.hide(conflict.path, "\n".join(conflict.texts))
-        hunks = {n: piece for n, piece in enumerate(pieces) if isinstance(piece, Hunk)}
-        local = conflict.dream.git("log", "-1", "--format=%B", conflict.change.commit).out
-        question = {
-            "file": conflict.path,
-            "local_commit": local,
-            "upstream_commits": _messages(shadow, name, repo.base, repo.target, conflict.path),
-            "hunks": [
-                {
-                    "before": "".join(_lines(pieces[:n])[-CONTEXT_LINES:]),
-                    "base": hunk.base,
-                    "upstream": hunk.ours,
-                    "local": hunk.theirs,
-                    "after": "".join(_lines(pieces[n + 1 :])[:CONTEXT_LINES]),
-                }
-                for n, hunk in hunks.items()
-            ],
-        }
-        answers = dialogue.ask(_RESOLVE, question, Resolutions).resolutions
-        if len(answers) != len(hunks):
-            raise Declined(f"the answer has {len(answers)} resolution(s), not {len(hunks)}")
-        filled = dict(enumerate(pieces))
-        for (n, hunk), answer in zip(hunks.items(), answers, strict=True):
-            goalposts.check_resolution(hunk, answer)
-            newline = "\r\n" if "\r\n" in hunk.ours + hunk.theirs else "\n"
-            lines = answer.replace("\r\n", "\n").removesuffix("\n").split("\n") if answer else []
-            filled[n] = "".join(line + newline for line in lines)
-        text = "".join(map(str, filled.values()))
-        if wrong := fault(*conflict.texts, text, conflict.path):
-            raise Declined(wrong)
-        return text, dialogue.method
-
-    if left := Resolver(shadow, name, ask).run():
-        raise Declined("; ".join(left))
 
 
 def fix_failures(shadow: Update, name: str, dialogue: Dialogue) -> None:
@@ -139,8 +56,8 @@ def fix_failures(shadow: Update, name: str, dialogue: Dialogue) -> None:
         "tests_and_other_files": _some(shadow, name, tests, TESTS_SENT),
         "broken_uses": [{"use": str(one), "api_change": one.context} for one in breaks],
         "failing_output": failures,
-        "local_commits": _messages(shadow, name, repo.target, repo.tip),
-        "upstream_commits": _messages(shadow, CORE, core.base, core.target),
+        "local_commits": commit_messages(shadow, name, repo.target, repo.tip),
+        "upstream_commits": commit_messages(shadow, CORE, core.base, core.target),
         "upstream_diff": _upstream_diff(shadow, clues + "".join(sources.values())),
         "dependencies": cycle.dependencies,
     }
@@ -170,16 +87,6 @@ def fix_failures(shadow: Update, name: str, dialogue: Dialogue) -> None:
     message = f"Repair what {core.target_label} broke\n\nThis was {dialogue.method}.\n"
     tip = Rewriter(dream, shadow.committer).add(repo.tip, files, message)
     candidate.move_to(shadow, name, tip)
-
-
-def _lines(pieces: list[str | Hunk]) -> list[str]:
-    text = "".join(piece if isinstance(piece, str) else piece.base for piece in pieces)
-    return text.splitlines(keepends=True)
-
-
-def _messages(update: Update, name: str, old: str, new: str, *paths: str) -> list[str]:
-    messages = update.vessel.home.dream(name).messages(old, new, COMMITS_SENT, paths)
-    return [message[:1000] for message in messages]
 
 
 def _some(update: Update, name: str, paths: Iterable[str], room: int) -> dict[str, str]:
