@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from gates import WAITING_TEST, waiting_test
 from lychd import codex
 from lychd_base.errors import LychdError
-from sites import HOWDY, change, eventually, git
+from sites import HOWDY, change, git
 
 UPSTREAM = '[upstream]\nurl = "u"\nbranch = "main"\n'
 
@@ -78,10 +79,11 @@ def test_bad_calls_change_nothing(shop):
 
 
 def test_a_second_evolve_is_turned_away(shop):
-    shop.release({"tests/test_slow.py": "def test_slow():\n    __import__('time').sleep(2)"})
+    shop.release({"tests/test_waits.py": WAITING_TEST})
     first = shop.launch("evolve")
-    eventually(lambda: shop.step()[0] == "preparing")
+    waiting = waiting_test(first)
 
     assert "Another lychd command is at work" in shop.text("evolve", code=1)
 
+    waiting.kill()
     assert first.wait() == 3

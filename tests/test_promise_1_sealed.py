@@ -28,10 +28,14 @@ def test_the_body_cannot_write_to_its_environment(shop):
 
 def test_a_cycle_that_is_killed_leaves_no_trace_and_can_be_run_again(shop):
     shop.release()
+    shop.configure("body", build="sleep 3600")
     evolving = shop.launch("evolve")
-    eventually(lambda: shop.step() == ("preparing", "build"))
-    evolving.kill()
-    evolving.wait()
+    try:
+        eventually((shop.home / "crypt/generations/2").exists, 300)
+    finally:
+        evolving.kill()
+        evolving.wait()
+    shop.configure("body", build="")
 
     assert shop.get()["version"] == "1"
     assert shop.promote()["generation"] == 2

@@ -5,11 +5,9 @@ import signal
 import pytest
 
 from clusters import DATABASES, site_on
+from gates import starts_without, stops_without
 from sites import ADD_COLOUR, DIES_LIVE, at_boot, commit, eventually
 
-SLOW_TO_STOP = at_boot(
-    "import signal; signal.signal(15, lambda *_: time.sleep(0.4) or os._exit(0))"
-)
 # Commits its first half, then takes its time: running it twice would fail.
 SLOW_MIGRATION = ADD_COLOUR.replace(
     "\n",
@@ -17,7 +15,6 @@ SLOW_MIGRATION = ADD_COLOUR.replace(
     " SELECT max(i) FROM n\n",
     1,
 )
-SLOW_TO_START = at_boot("time.sleep(0.4 * LIVE)")
 
 
 @pytest.fixture(params=DATABASES)
@@ -27,7 +24,7 @@ def site(request, tmp_path):
 
 @pytest.mark.slow
 def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
-    site.start(body={"probation": 1})
+    site.start(body={"probation": 3})
     site.release({"migrations/2.sql": ADD_COLOUR})
     site.candidate()
     approving = site.launch("approve")
@@ -56,14 +53,16 @@ def test_the_switch_goes_on_when_the_command_and_the_reactor_are_killed(site):
 )
 @pytest.mark.slow
 def test_up_finishes_a_switch_after_every_process_was_killed(site, step, fails):
-    commit(site.upstream, "Stop slowly", {"shop.py": SLOW_TO_STOP})
-    site.start(body={"probation": 0.5})
-    edits = [DIES_LIVE, SLOW_TO_START] if fails else [SLOW_TO_START]
+    commit(site.upstream, "Stop slowly", {"shop.py": stops_without(site.root / "stop")})
+    site.start(body={"probation": 3 if step == "probation" else 0.1})
+    edits = [*[DIES_LIVE] * fails, starts_without(site.root / "start")]
     needs = f"{site.driver}\nsix"
     site.release({"migrations/2.sql": SLOW_MIGRATION, "shop.py": edits, "requirements.txt": needs})
     site.candidate()
 
     with site.writer() as acknowledged:
+        eventually(lambda: acknowledged)
+        (gate := site.root / ("start" if step == "migrate" else step)).touch()
         approving = site.launch("approve")
         eventually(lambda: site.step() == ("switching", step))
         if step == "migrate":
@@ -72,6 +71,7 @@ def test_up_finishes_a_switch_after_every_process_was_killed(site, step, fails):
         site.close()
         approving.wait()
         assert site.step()[0] == "switching"
+        gate.unlink()
         site.lychd("up")
 
     found = site.get("[VERSION, bool(__import__('importlib.util').util.find_spec('six'))]")
@@ -116,12 +116,14 @@ def test_a_rollback_whose_generation_no_longer_starts_is_undone(site):
 def test_a_rollback_does_not_go_further_than_a_failed_switch_already_went(shop):
     shop.release()
     shop.promote()
-    shop.release({"shop.py": [DIES_LIVE, SLOW_TO_START]})
+    shop.release({"shop.py": [DIES_LIVE, starts_without(gate := shop.root / "gate")]})
     shop.candidate()
+    gate.touch()
     approving = shop.launch("approve")
     eventually(lambda: shop.step() == ("switching", "start"))
     approving.kill()
     approving.wait()
+    gate.unlink()
 
     assert shop.lychd("rollback", code=5)["generation"] == 2
 

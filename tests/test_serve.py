@@ -3,12 +3,16 @@
 import os
 import signal
 import socket
+import subprocess
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
 
+from gates import WAITING_TEST, starts_without, waiting_test
+from lychd.serve import worker
 from lychd_base import files
 from residents import TOKEN, Inbox, Resident
 from sites import DIES_LIVE, HOWDY, change, commit, eventually, git
@@ -215,38 +219,49 @@ def test_the_body_can_ask_in_its_turn_and_cannot_approve(shop, resident, inbox):
 
 
 def test_it_leaves_during_a_switch_and_the_next_one_settles_it(shop, resident, inbox):
-    shop.configure("body", probation=12)
+    shop.configure("body", start_timeout=600)
+    shop.release({"shop.py": starts_without(gate := shop.root / "gate")})
+    shop.promote()
+    gate.touch()
     resident.start()
     docs(shop, "Slowly")
-    eventually(lambda: shop.step() == ("switching", "probation"), 180)
+    eventually(lambda: shop.step() == ("switching", "start"), 180)
     began = time.monotonic()
     resident.stop()
-    assert time.monotonic() - began < 2
+    assert time.monotonic() - began < worker.PATIENCE  # so its round did not have to be killed
     shop.call("serve", "--check", code=1)
     resident.start()
     shop.call("serve", "--check")
     assert shop.step()[0] == "switching"
-    inbox.wait("cycle 2 was promoted")
-    assert shop.sql("SELECT settled FROM cycles WHERE id = 2", shop.home / "journal.db") == [(1,)]
+    gate.unlink()
+    inbox.wait("cycle 3 was promoted")
+    assert shop.sql("SELECT settled FROM cycles WHERE id = 3", shop.home / "journal.db") == [(1,)]
     assert (shop.local / "README.md").read_text() == "Slowly"
-    assert inbox.titles == ["cycle 2 was promoted"]
+    assert inbox.titles == ["cycle 3 was promoted"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_cycle_that_is_cut_short_is_made_again(shop, resident, inbox, ending):
-    slow = "import time\ndef test_slowly():\n    time.sleep(6)\n"
-    commit(shop.upstream, "Test slowly", {"tests/test_slowly.py": slow})
+    commit(shop.upstream, "Test slowly", {"tests/test_waits.py": WAITING_TEST})
     resident.start()
-    eventually(lambda: shop.step() == ("preparing", "verify"), 180)
-    time.sleep(1)
+    waiting = waiting_test(resident.process)
     helpers = psutil.Process(resident.process.pid).children(recursive=True)
     resident.process.send_signal(ending)
+    if ending == signal.SIGTERM:  # a round lets its jobs end, for as long as it is given
+        eventually(lambda: shop.launch("serve", "--check").wait())
+        with suppress(psutil.NoSuchProcess):
+            waiting.kill()
     assert resident.process.wait(15) == (0 if ending == signal.SIGTERM else -ending)
-    eventually(lambda: not any(map(is_alive, helpers)), 3)
+    eventually(lambda: not any(map(is_alive, helpers)))
     assert states(shop) == ["interrupted" if ending == signal.SIGTERM else "preparing"]
     resident.start()
-    eventually(lambda: states(shop) == ["interrupted", "preparing"])
-    assert "waiting for `lychd serve`" in shop.text("evolve", code=3)
+    waiting = waiting_test(resident.process)
+    assert states(shop) == ["interrupted", "preparing"]
+    with subprocess.Popen(shop.argv("evolve", "--json"), stderr=subprocess.PIPE) as evolving:
+        said = evolving.stderr.readline()
+        waiting.kill()
+        evolving.communicate()
+    assert b"waiting for `lychd serve`" in said and evolving.returncode == 3
     inbox.wait("cycle 3 needs your consent")
     assert states(shop) == ["interrupted", "awaiting-consent"]
 
@@ -256,6 +271,12 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def idles(process):
+    before = sum(process.cpu_times()[:4])  # its rounds included
+    time.sleep(5)
+    return sum(process.cpu_times()[:4]) - before < 0.03 and not process.children()
 
 
 def test_there_is_one_and_it_answers_whoever_holds_the_lock_and_idles(shop, resident):
@@ -278,15 +299,11 @@ def test_there_is_one_and_it_answers_whoever_holds_the_lock_and_idles(shop, resi
     process.suspend()
     assert "does not answer" in shop.text("serve", "--check", code=1)
     process.resume()
-    time.sleep(8)
-    before = sum(process.cpu_times()[:4])  # its rounds included
-    time.sleep(5)
-    assert sum(process.cpu_times()[:4]) - before < 0.03
+    eventually(lambda: idles(process), 120)  # once its first rounds are over
     assert process.memory_info().rss < 100 << 20
-    assert not process.children()
 
     shop.sql("UPDATE facts SET value = 7 WHERE name = 'notifications'", shop.home / "journal.db")
     shop.configure("vessel", poll="2h")  # which brings on a round
     eventually(lambda: "Traceback" in resident.log)
-    time.sleep(1)
+    eventually(lambda: shop.launch("serve", "--check").wait())
     assert "its work crashes" in shop.text("serve", "--check", code=1)
