@@ -4,10 +4,27 @@ from contextlib import closing
 
 import pytest
 
+from lychd.home import Home
 from lychd.journal import Journal
+from lychd.setup.claiming import whole_or_nothing
+from lychd_base.errors import LychdError
 from sites import change, eventually
 
 KEPT = {f"{name}/mine": name for name in ("run", "logs", "entity", "wards", "ceremonies")}
+
+
+def test_a_secret_that_its_codex_names_may_lie_in_it_but_not_where_init_clears(tmp_path):
+    home, codex = Home(tmp_path), '[entities.ada]\ntoken = {{ file = "{}" }}\n'
+    change(tmp_path, {"codex.toml": codex.format("keys/ada"), "keys/ada": "mine"})
+
+    with whole_or_nothing(home):
+        assert home.crypt.exists()
+
+    (tmp_path / "keys").rename(tmp_path / "snapshots")
+    change(tmp_path, {"codex.toml": codex.format("snapshots/ada")})
+    with pytest.raises(LychdError, match="is not empty"), whole_or_nothing(home):
+        pass
+    assert (tmp_path / "snapshots/ada").read_text() == "mine"
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+from lychd import codex
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd_base import files
@@ -22,7 +23,8 @@ def whole_or_nothing(home: Home) -> Iterator[None]:
     _require_no_body(home)
     before = {path.name for path in root.iterdir()} if root.exists() else set()
     ours = {*_KEPT, *((*_MADE, marker.name) if marker.name in before else ())}
-    if any(name not in ours and "lychd-partial" not in name for name in before):
+    others = {name for name in before - ours if "lychd-partial" not in name}
+    if others and others - _secrets(home).difference(_MADE):
         raise LychdError(f"{root} is not empty.", "Choose a new folder with --home.")
     new = [path for path in (home.logs, home.control, home.data, root) if not path.exists()]
     if not (held := files.lock(marker, wait=False)):
@@ -42,6 +44,13 @@ def whole_or_nothing(home: Home) -> Iterator[None]:
             for folder in new if failed else []:
                 with suppress(OSError):  # somebody else has put something there
                     folder.rmdir()
+
+
+def _secrets(home: Home) -> set[str]:
+    """The files and folders at its top that hold those of the entity and the Vessel."""
+    secrets = codex.resident(home.codex_file).own_secrets.values()
+    paths = (home.secret_file(secret.file) for secret in secrets if secret.file)
+    return {path.relative_to(home.root).parts[0] for path in paths if home.root in path.parents}
 
 
 def _clear(home: Home) -> None:
