@@ -37,5 +37,7 @@ def parse(text: str, where: str, model: type[T]) -> T:
     """TOML text as a model. An error names `where` and each mistake."""
     try:
         return model.model_validate(codex.tables(text, Path(where)))
+    except LychdError as error:  # the hint may name the cause, and callers list only messages
+        raise LychdError(f"{error.message} {error.hint}") from None
     except ValidationError as error:
         raise LychdError(f"{where} is wrong: {codex.problems(error)}.", "Correct it.") from None

@@ -98,6 +98,7 @@ def test_deny_wins_over_ask_and_ask_over_allow():
         ('[[deny]]\nkind = "tool"\nwhere.a.inside = "~/.ssh"', "plain paths"),
         ('[[budget]]\ncounts = "calls"\nmost = 1\nper = 60', "a number with a unit"),
         ('[[deny]\nkind = "tool"', "not valid TOML"),
+        ('[[deny]]\nkind =\u00a0"tool"', "has a no-break space in column 7"),
     ],
 )
 def test_a_mistake_is_named(text, said):
