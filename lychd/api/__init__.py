@@ -1,5 +1,6 @@
 """All that an extension of the Vessel may use. docs/extensions.md is its manual."""
 
+from lychd.api.options import Entity
 from lychd.cli.common import Json, progress, report
 from lychd.codex import read_text
 from lychd.codex.values import Name, Table, Text
@@ -28,6 +29,7 @@ __all__ = [
     "Context",
     "Duration",
     "Effect",
+    "Entity",
     "Entry",
     "Event",
     "Finding",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lychd.api import Json, LychdError, open_context, report
+from lychd.api import Entity, Json, LychdError, open_context, report
 from lychd_ceremonies import catalog, dry_run, engine, events, runs, schedules
 from lychd_ceremonies.values import as_text
 
@@ -14,7 +14,6 @@ app = typer.Typer()
 group = typer.Typer(help="The entity's routines, bound to events and schedules.")
 app.add_typer(group, name="ceremony")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if there are several.")]
 _EXITS = {"failed": 1, "waiting": 3}
 
 

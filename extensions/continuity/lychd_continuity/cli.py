@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lychd.api import Json, LychdError, open_context, progress, report
+from lychd.api import Entity, Json, LychdError, open_context, progress, report
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ def ablate(
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of the first run.")] = 0,
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard the earlier runs.")] = False,
     show: Annotated[bool, typer.Option("--show", help="Only report all runs so far.")] = False,
-    entity: Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")] = None,
+    entity: Entity = None,
     json: Json = False,
 ) -> None:
     """Perturb a copy of the entity with less and less support, and see whether it returns."""

@@ -11,14 +11,13 @@ import typer
 
 import lychd_observer as observer
 import lychd_tracker
-from lychd.api import Context, Json, LychdError, open_context, progress, report
+from lychd.api import Context, Entity, Json, LychdError, open_context, progress, report
 from lychd_probes import files, page, store
 
 app = typer.Typer()
 probes = typer.Typer(help="Whether the clusters are directions in a model.", no_args_is_help=True)
 app.add_typer(probes, name="probes")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
 Model = Annotated[str | None, typer.Option(help="Which model. Default: the last one probed.")]
 File = Annotated[Path, typer.Argument(help="The file to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lychd.api import Context, Json, LychdError, open_context, progress, read_text, report
+from lychd.api import Context, Entity, Json, LychdError, open_context, progress, read_text, report
 from lychd_scaffold import editing, prompt, store
 from lychd_scaffold.blocks import Block, Kind, Protection, diff
 from lychd_scaffold.compiler import Level, tokens
@@ -15,7 +15,6 @@ app = typer.Typer()
 group = typer.Typer(help="The entity's identity, as ordered blocks of Markdown.")
 app.add_typer(group, name="scaffold")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if there are several.")]
 Name = Annotated[str, typer.Argument(metavar="BLOCK")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
 
