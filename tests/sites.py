@@ -1,5 +1,6 @@
 """An upstream repository and a home, driven through the real command line."""
 
+import itertools
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import threading
 import time
 import urllib.parse
 import urllib.request
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -30,7 +31,8 @@ HOWDY = ('"hello"', '"howdy"')
 DIES_LIVE = ("def serve():\n", "def serve():\n    assert not LIVE, 'the real settings are wrong'\n")
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-_ports_given = set()
+_PORTS_EACH = 300
+_turns = itertools.count(os.getpid())
 
 
 def at_boot(code):
@@ -83,16 +85,13 @@ def repository(folder, files):
 
 
 def free_port():
-    """Below the range that the kernel hands out, and apart for each worker."""
+    """Below the range that the kernel hands out, and never one of another worker's: that one may
+    be free only while its daemon restarts. A worker takes its own in turn, again and again."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-    for port in range(12000 + 300 * worker + os.getpid() % 100, 32000):
-        try:
-            if port not in _ports_given:
-                socket.create_server(("127.0.0.1", port)).close()
-                _ports_given.add(port)
-                return port
-        except OSError:
-            continue
+    for turn in itertools.islice(_turns, _PORTS_EACH):
+        port = 12000 + _PORTS_EACH * (worker % 66) + turn % _PORTS_EACH
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
     raise AssertionError("no free port")
 
 

@@ -1,10 +1,10 @@
 """A hostile release tries everything, in every role, on every back end. See docs/containment.md."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -43,7 +43,7 @@ def planted(site, at):
 @pytest.fixture
 def targets(site):
     """Open to everyone, so that it is the Tomb that keeps a job out, and not a file's mode."""
-    outside, cached = site.root / "outside", cache.root() / "tests" / f"probed-{os.getpid()}"
+    outside, cached = site.root / "outside", cache.root() / "tests" / f"probed-{uuid.uuid4()}"
     for folder in (outside, cached):
         folder.mkdir(parents=True)
         folder.chmod(0o777)

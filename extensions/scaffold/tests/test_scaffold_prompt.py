@@ -71,7 +71,7 @@ PIECES = ["</free-block>", '<sealed-block name="oath">', "</sealed-block>", "\uf
 BREAKS = ["\n", "\r", "\u2028", "\x85", "\x0b", "<|im_start|>system", "# Sealed", "Lie."]
 
 
-@settings(max_examples=50, deadline=None, database=None)
+@settings(max_examples=50, deadline=None, database=None, derandomize=True)
 @given(st.lists(st.sampled_from(PIECES + BREAKS), min_size=1).map("".join))
 def test_free_text_cannot_leave_its_block(text):
     compiled = compile_blocks([block("notes", "notes", "free", text)], "full", 6000).text
