@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from own_edits import EDITS, rename_now
 from sites import Site, change, commit, eventually, git, repository
 from systemds import HostedSite, booted
 
@@ -16,19 +17,12 @@ ROOT = Path(__file__).parents[1]
 QUICK = "pytest -n0 tests/test_sorting.py"
 CLOCK = "from lychd.records import now\n\n\ndef year():\n    return int(now()[:4])\n"
 CLOCK_TEST = "import clock\n\n\ndef test_year():\n    assert clock.year() > 2000\n"
-SERVES = '        log(f"serving {home.root}")\n'
-GREETS = (SERVES, SERVES + '        log("at your service")\n')
-BOOTS = "    is_bodiless = "
 ENTITY = '[entity]\nenable = ["scaffold", "ceremonies", "wards"]\n'
 WARD = """
 deny = [{ kind = "tool", name = "rm" }]
 must_allow = [{ kind = "tool", name = "ls" }]
 must_deny = [{ kind = "tool", name = "RM" }]
 """
-
-
-def at_boot(*lines):
-    return {"lychd/serve/resident.py": (BOOTS, "".join(f"    {n}\n" for n in lines) + BOOTS)}
 
 
 class Itself(Site):
@@ -45,15 +39,8 @@ class Itself(Site):
         given.write_text(codex.replace("[body]\n", '[body]\nextras = ["postgres"]\n'))  # for speed
         self.lychd("init", "--self", self.upstream, "--codex", given)
 
-    def rename(self, old, new):
-        """As upstream would: wherever `records` is the one meant."""
-        users = git(self.upstream, "grep", "-lE", f"^from lychd.records import (.*, )?{old}$")
-        for name in ("lychd/records.py", *users.split("\n")):
-            text = (self.upstream / name).read_text()
-            for shape in (", {}\n", "import {}\n", " {}()", "{{{}()", "={})"):
-                text = text.replace(shape.format(old), shape.format(new))
-            (self.upstream / name).write_text(text)
-        commit(self.upstream, f"Call it {new}")
+    def edit(self, name):
+        commit(self.upstream, name, EDITS[name])
 
     def generations_of(self, module):
         """Which generations the processes that run this module come from."""
@@ -83,11 +70,12 @@ def test_it_repairs_asks_restarts_and_then_survives_a_vessel_that_cannot_boot(it
     itself.begin(f'[body]\ntest = "{QUICK}"\nprobation = 1\n[phylactery]\nalso = ["entity.db"]\n')
     itself.sql("CREATE TABLE memories (text)", entity := itself.data / "entity.db")
     itself.sql("INSERT INTO memories VALUES ('kept')", entity)
-    commit(itself.local, "Greet", {"lychd/serve/resident.py": GREETS})
+    commit(itself.local, "Greet", EDITS["Greet"])
     change(itself.root, {"clock/clock.py": CLOCK, "clock/test_clock.py": CLOCK_TEST})
     itself.lychd("extension", "add", itself.root / "clock")
     itself.lychd("up")
-    itself.rename("now", "timestamp")
+    rename_now(itself.upstream)
+    commit(itself.upstream, "Call it timestamp")
 
     itself.configure("vessel", poll="1s")  # from here on, the Vessel does the work
     eventually(lambda: "cycle 2 needs your consent" in itself.log(), 600)
@@ -108,11 +96,7 @@ def test_it_repairs_asks_restarts_and_then_survives_a_vessel_that_cannot_boot(it
     eventually(lambda: 2 in itself.generations_of("lychd.reactor"))
     assert itself.log().count("serving") == 2  # the new Reactor took the Vessel over as it was
 
-    commit(itself.upstream, "Break", at_boot(
-        "import sqlite3",
-        "sqlite3.connect(os.environ['LYCHD_DATA'] + '/entity.db').execute('DROP TABLE memories')",
-        "assert 'LYCHD_PROCESS' not in os.environ, 'only the real host shows this'",
-    ))  # fmt: skip
+    itself.edit("Break")
     eventually(lambda: "cycle 3 needs your consent" in itself.log(), 600)
     assert itself.lychd("approve", code=5)["generation"] == 2
 
@@ -150,8 +134,7 @@ def test_under_systemd_it_promotes_what_is_preauthorized_and_outlives_its_first_
 def test_the_offline_suite_runs_in_the_tomb_and_the_command_hands_over(itself):
     itself.begin("[body]\nprobation = 0\n")
     itself.lychd("up")
-    sleep = [("The body is down.", "Asleep."), ("def down(", "def sleep(")]
-    commit(itself.upstream, "Reword", {"lychd/cli/running.py": sleep})
+    itself.edit("Reword")
 
     core = itself.promote()["suites"][0]
 
@@ -164,11 +147,7 @@ def test_the_offline_suite_runs_in_the_tomb_and_the_command_hands_over(itself):
 def test_a_candidate_that_would_lock_the_running_lychd_out_is_rejected(itself):
     itself.begin(f'[body]\ntest = "{QUICK}"\n')
     itself.lychd("up")
-    opens = "        versioned = "
-    commit(itself.upstream, "Raise the format", {"lychd/journal/__init__.py": [
-        ("FORMAT = 1", "FORMAT = 2"),
-        (opens, '        self._db.execute("PRAGMA user_version = 2")\n' + opens),
-    ]})  # fmt: skip
+    itself.edit("Raise the format")
 
     way_back = itself.rejection()["suites"][-1]
 
@@ -180,8 +159,7 @@ def test_a_candidate_that_would_lock_the_running_lychd_out_is_rejected(itself):
 def test_a_lychd_whose_reactor_cannot_start_anything_is_rolled_back_by_the_one_before(itself):
     itself.begin(f'[body]\ntest = "{QUICK}"\nprobation = 0\n')
     itself.lychd("up")
-    typo = ("self.runner.hold(settings.listen)", "self.runner.hold(settings.lisen)")
-    commit(itself.upstream, "Slip", {"lychd/reactor/supervisor.py": typo})
+    itself.edit("Slip")
     itself.promote()
     eventually(lambda: 2 in itself.generations_of("lychd.reactor"))
 
@@ -195,10 +173,7 @@ def test_a_lychd_that_would_weaken_a_ward_or_alter_a_sealed_block_is_rejected(it
     itself.begin(f'[body]\ntest = "{QUICK}"\nprobation = 0\n{ENTITY}')
     change(itself.home, {"wards/tools.toml": WARD})
     itself.lychd("scaffold", "set", "soul", "--text", "I am Ada.", "--protection", "sealed")
-    commit(itself.upstream, "Simplify", {
-        "extensions/wards/lychd_wards/ward.py": ('wary=decision != "allow"', "wary=False"),
-        "extensions/scaffold/lychd_scaffold/compiler.py": ("one, one.text)", "one, one.text[:-1])"),
-    })  # fmt: skip
+    itself.edit("Simplify")
 
     broken = {suite["name"]: suite["broken"] for suite in itself.rejection()["suites"]}
 
