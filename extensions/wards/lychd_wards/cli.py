@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lychd.api import Context, Json, open_context, report
+from lychd.api import Context, Entity, Json, open_context, report
 from lychd_wards import force, guarding, loosening, versions
 from lychd_wards.force import Standing
 from lychd_wards.ward import DETAILS, Case, Kind, decision, strictest
@@ -100,7 +100,7 @@ def explain(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Such as a tool's argument, which may be JSON."),
     ] = None,
-    entity: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    entity: Entity = None,
     json: Json = False,
 ) -> None:
     """Say which rule would decide a case. No budget is used by this."""
