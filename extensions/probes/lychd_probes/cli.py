@@ -35,7 +35,7 @@ def run(
     if not all(map(find_spec, ("numpy", "torch", "transformers"))):
         raise LychdError(
             "This needs LychD's extra `probes`, which brings PyTorch and transformers.",
-            'In a clone of LychD, type `pip install ".[probes]"`.',
+            'In a clone of LychD, type `uv tool install ".[probes]"`.',
         )
     context = open_context(store.NAME)
     # First, since the tracker loads numpy so that its threads do not spin on a busy host.

@@ -30,7 +30,7 @@ def test_without_the_extra_it_loads_and_says_what_to_install(tmp_path):
     )
     argv = [sys.executable, "-c", code, "--home", tmp_path, "probes", "run", "a/model"]
     done = subprocess.run(argv, capture_output=True, text=True)
-    assert done.returncode == 1 and 'pip install ".[probes]"' in done.stderr
+    assert done.returncode == 1 and 'uv tool install ".[probes]"' in done.stderr
 
 
 @needs_entity
