@@ -8,7 +8,7 @@ from lychd.body import Body
 from lychd.codex import CORE, Codex
 from lychd.records import Cycle, LocalChange, Repository
 from lychd.vessel import Vessel
-from lychd_base import files
+from lychd_base import removing
 from lychd_base.errors import Unfit
 from lychd_crypt import contents, history, resolving, submodules, vcs
 from lychd_crypt.dream import Dream
@@ -213,7 +213,7 @@ def build(update: Update) -> None:
         _gather(update, name, source.tip)
     old, built = home.active().manifest, update.body.generation
     familiar = Familiar.of(built if built.is_sealed() else home.active())
-    forge(update.body, sources, update.codex_text, familiar)
+    forge(update.body, sources, update.codex_text, familiar, durable=False)
     new = update.body.generation.manifest
     cycle.notes += [note for note in new.notes if note not in cycle.notes]
     before, after = ({"Python": m.python_version, **m.pins} for m in (old, new))
@@ -226,4 +226,4 @@ def build(update: Update) -> None:
 
 def drop_generation(update: Update) -> None:
     if update.cycle.generation:
-        files.remove(update.vessel.home.generation(update.cycle.generation).folder)
+        removing.remove(update.vessel.home.generation(update.cycle.generation).folder)

@@ -12,6 +12,7 @@ from lychd.records import Cycle, State
 from lychd.smith import steps as smith
 from lychd.steps import Step, backward, forward
 from lychd.vessel import Vessel
+from lychd_base import files
 from lychd_base.errors import LychdError, Unfit
 from lychd_crypt import resolving
 from lychd_snapshots.snapshot import require_space
@@ -92,6 +93,8 @@ def _make(update: Update) -> None:
     except Unfit:
         require_space(update.vessel.home.root, {}, copies=0)  # or the candidate is not to blame
         raise
+    # No sooner: a candidate that fails need never reach the disk, and is then quick to delete.
+    files.sync_file_system(update.body.generation.folder)
 
 
 def approve(vessel: Vessel, number: int | None = None) -> Outcome:

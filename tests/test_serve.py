@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import psutil
@@ -244,13 +243,9 @@ def test_it_leaves_during_a_switch_and_the_next_one_settles_it(shop, resident, i
 def test_a_cycle_that_is_cut_short_is_made_again(shop, resident, inbox, ending):
     commit(shop.upstream, "Test slowly", {"tests/test_waits.py": WAITING_TEST})
     resident.start()
-    waiting = waiting_test(resident.process)
+    waiting_test(resident.process)
     helpers = psutil.Process(resident.process.pid).children(recursive=True)
     resident.process.send_signal(ending)
-    if ending == signal.SIGTERM:  # a round lets its jobs end, for as long as it is given
-        eventually(lambda: shop.launch("serve", "--check").wait())
-        with suppress(psutil.NoSuchProcess):
-            waiting.kill()
     assert resident.process.wait(15) == (0 if ending == signal.SIGTERM else -ending)
     eventually(lambda: not any(map(is_alive, helpers)))
     assert states(shop) == ["interrupted" if ending == signal.SIGTERM else "preparing"]

@@ -69,22 +69,21 @@ class Disk:
                 self.at_risk.add(os.path.dirname(paths[-1]))
 
 
-def replay(site, calls, needed):
+def replay(site, calls, needed, at_last=()):
     """Returns what was published. Nothing that is `needed` may be at risk at a journal's commit."""
-    disk, published, commits = Disk(site.home), set(), 0
+    disk, published, commits = Disk(site.home), set(), []
     for call, paths in calls:
         if call.startswith("rename") and paths[0].endswith(".lychd-partial"):
             name = os.path.relpath(paths[1], site.home)
-            if re.fullmatch(r"crypt/generations/\d+/manifest.json", name):  # the seal
-                assert disk.below(folder := os.path.dirname(paths[1])) <= {folder}, name
             if not re.match(r"tomb/|snapshots/\.?anchor|\.\.", name):
                 assert not disk.below(paths[0]), name
                 published.add(name)
         if call in ("fsync", "fdatasync") and paths[0].endswith("journal.db-wal"):
             assert not disk.below(*(site.home / name for name in needed)), published
-            commits += 1
+            commits.append(disk.below(*(site.home / name for name in at_last)))
         disk.apply(call, paths)
-    assert commits > 5
+    assert len(commits) > 5
+    assert not any(commits[-2:])  # a connection that closes syncs once more
     return published
 
 
@@ -104,7 +103,8 @@ def test_the_journal_is_never_ahead_of_the_disk_and_no_name_ahead_of_its_content
     needed = ["data", "snapshots", "crypt"]
 
     assert "data/shop.db" in replay(site, traced(site, ["up"], ["down"]), needed)
-    assert "crypt/generations/2/manifest.json" in replay(site, traced(site, ["evolve"]), [])
+    waiting = replay(site, traced(site, ["evolve"]), [], at_last=["crypt/generations/2"])
+    assert "crypt/generations/2/manifest.json" in waiting
     assert replay(site, traced(site, ["approve"], ["rollback"]), needed) >= {
         "snapshots/save-point-2",
         "crypt/current",

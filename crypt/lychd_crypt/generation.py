@@ -79,9 +79,10 @@ class Generation:
     def is_sealed(self) -> bool:
         return (self.folder / "manifest.json").exists()
 
-    def seal(self, manifest: Manifest) -> None:
+    def seal(self, manifest: Manifest, *, durable: bool = True) -> None:
         (self.folder / "seal.json").write_text(json.dumps(self._digests()))
-        files.sync_file_system(self.folder)
+        if durable:
+            files.sync_file_system(self.folder)
         files.write(self.folder / "manifest.json", manifest.model_dump_json(indent=1))
 
     def unseal(self) -> None:

@@ -50,7 +50,14 @@ class _OtherPython(Exception):
     """A built wheel has said which Python it needs, and it is not this one."""
 
 
-def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Familiar) -> None:
+def build(
+    body: Body,
+    sources: dict[str, Source],
+    codex_text: str,
+    familiar: Familiar,
+    *,
+    durable: bool = True,
+) -> None:
     accepted: list[str] = []
     with readable_in_the_tomb():
         while True:
@@ -63,7 +70,7 @@ def build(body: Body, sources: dict[str, Source], codex_text: str, familiar: Fam
             except (ValueError, TypeError, KeyError, AttributeError, zipfile.BadZipFile) as error:
                 raise Unfit(f"The packaging files are malformed: {error!r}") from error
     files.write(body.generation.codex, codex_text)
-    body.generation.seal(manifest)
+    body.generation.seal(manifest, durable=durable)
 
 
 def packages_for(
