@@ -159,7 +159,7 @@ class Stage:
         inner = [entry for path in folders for entry in path.iterdir() if entry.is_dir()][:1000]
         with (
             server.running(job.timeout) if server else nullcontext(),
-            watching([*self._principal, *inner]) as was_opened,
+            watching([] if tests else [*self._principal, *inner]) as was_opened,
         ):
             ended = sandbox.run(body.codex, job)
             self.opened |= was_opened() or any(path.exists() for path in absent)

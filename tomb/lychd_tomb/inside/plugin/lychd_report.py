@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import os
 from typing import Any
@@ -57,3 +59,4 @@ def pytest_configure(config: Any) -> None:
         # One failure, perhaps a known one, must not hide the tests after it.
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
+        atexit.register(gc.freeze)  # all is reported by then, so Python need not look for garbage
