@@ -3,12 +3,13 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from indexes import Index
 from lychd_tomb.job import PROGRAMS
-from sites import commit, repository
+from sites import Site, commit, repository
 
 MARK = "import os\nopen(os.environ['MARKS'], 'a').write(__name__ + ' ')\n"
 
@@ -166,3 +167,26 @@ def test_an_unchanged_extension_is_not_built_again_and_runs_from_the_new_generat
         commit(site.root / "tags", "Need another", {"needs.txt": "berry"})
         shop.promote()
         assert built()[0] != stamp
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["setuptools.build_meta", "hatchling.build"])
+def test_what_a_published_back_end_built_follows_each_generation(tmp_path, backend):
+    (root := tmp_path / "l'été à deux").mkdir()
+    system = f"requires = [{backend.partition('.')[0]!r}]\nbuild-backend = {backend!r}\n"
+    project = "name = 'tags'\nversion = '1'\nscripts.tags = 'tags:main'\n"
+    files = {
+        "pyproject.toml": f"[project]\n{project}[build-system]\n{system}",
+        "tags/__init__.py": "def main():\n    print(__file__)\n",
+    }
+    with closing(Site(root)) as site:
+        shop = with_extension(site, files)
+        for number in (2, 3):
+            shop.release()
+            shop.promote()
+            folder = shop.home / f"crypt/generations/{number}"
+            assert (
+                shop.call("run", "--", "tags").stdout
+                == f"{folder}/extensions/tags/tags/__init__.py\n"
+            )
+            assert json.loads((folder / "receipts.json").read_text())["made"]
