@@ -60,7 +60,7 @@ def _carried(conflict: Conflict, base: str, upstream: str, local: str, result: s
 
 def _trusted(journal: Journal, repository: str) -> Iterator[tuple[int, Repair]]:
     """Newest first, so that a better resolution takes the place of an earlier one."""
-    for cycle in journal.cycles():
+    for cycle in journal.having("repairs"):
         for repair in cycle.repairs:
             is_vouched_for = cycle.consent or repair.method == BY_HAND
             if repair.repository == repository and repair.blobs and is_vouched_for:
