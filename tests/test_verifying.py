@@ -1,15 +1,19 @@
 """Work that a cycle leaves out must never change its verdict."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from contextlib import closing
 
 import pytest
 
+from endpoints import Endpoint
 from indexes import Index
+from lychd.records import WHOLE
 from lychd_tomb.job import PROGRAMS
-from sites import Site, commit, repository
+from sites import Site, commit, eventually, repository
 
 MARK = "import os\nopen(os.environ['MARKS'], 'a').write(__name__ + ' ')\n"
 
@@ -49,6 +53,7 @@ def test_extensions_share_their_first_imports_and_nothing_else(tmp_path):
     [
         ("1 / 0", "failed"),
         ("import threading\nthreading.Thread(target=threading.Event().wait).start()", "passed"),
+        ("import _thread, time\n_thread.start_new_thread(time.sleep, (600,))", "passed"),
     ],
 )
 def test_an_import_that_fails_or_starts_a_thread_is_not_shared(tmp_path, text, outcome):
@@ -126,7 +131,7 @@ def get_requires_for_build_editable(*_, **__):
     return open("needs.txt").read().split()
 
 def build_editable(folder, *_, **__):
-    for name in get_requires_for_build_editable():
+    for name in open("needs.txt").read().split():
         __import__(name)
     os.mkdir("made")
     open("made/stamp.py", "w").write(f"STAMP = {uuid.uuid4().hex!r}\\nHERE = {os.getcwd()!r}\\n")
@@ -146,18 +151,8 @@ def test_an_unchanged_extension_is_not_built_again_and_runs_from_the_new_generat
         asking = "from made import stamp as s; print(s.STAMP, s.HERE, s.__file__)"
         return shop.call("run", "--", "python", "-c", asking).stdout.split()
 
-    system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
-    project = f"[project]\nname = 'tags'\nversion = '1'\n{system}"
-    files = {"pyproject.toml": project, "backend.py": BACKEND, "needs.txt": "apple"}
     with Index(site.root / "index") as index:
-        for name in ("apple", "berry", "pytest"):
-            index.wheel(name, "1")
-        url = repository(site.root / "tags", files).as_uri()
-        shop = site.start(
-            extensions={"tags": {"url": url, "test": ""}},
-            body={"test": ""},
-            forge={"indexes": [index.url]},
-        )
+        shop = with_back_end(site, index, BACKEND)
         stamp, _, _ = built()
         shop.release()
         shop.promote()
@@ -190,3 +185,106 @@ def test_what_a_published_back_end_built_follows_each_generation(tmp_path, backe
                 == f"{folder}/extensions/tags/tags/__init__.py\n"
             )
             assert json.loads((folder / "receipts.json").read_text())["made"]
+
+
+@pytest.mark.slow
+def test_a_script_that_is_no_longer_executable_is_tested_again(site):
+    (site.upstream / "check.sh").touch(0o755)
+    commit(site.upstream, "Check", {"check.sh": "#!/bin/sh\n"})
+    shop = site.start(body={"test": "./check.sh"})
+    shop.release()
+    shop.candidate()
+
+    (shop.local / "check.sh").chmod(0o644)
+
+    assert shop.rejection()["suites"][0]["broken"] == [WHOLE]
+
+
+@pytest.mark.slow
+def test_what_one_import_leaves_in_the_sandbox_does_not_fail_another(site):
+    urls = {
+        name: {"url": repository(site.root / name, {f"{name}.py": "open('pid', 'x')"}).as_uri()}
+        for name in ("one", "two")
+    }
+    shop = site.start(extensions={name: url | {"test": ""} for name, url in urls.items()})
+    shop.release()
+
+    passed = {suite["name"]: suite["passed"] for suite in shop.candidate()["suites"]}
+
+    assert (passed["one:imports"], passed["two:imports"]) == (1, 1)
+
+
+def with_back_end(site, index, text):
+    system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+    project = f"[project]\nname = 'tags'\nversion = '1'\n{system}"
+    files = {"pyproject.toml": project, "backend.py": text, "needs.txt": "apple"}
+    for name in ("apple", "berry", "pytest"):
+        index.wheel(name, "1")
+    url = repository(site.root / "tags", files).as_uri()
+    return site.start(
+        extensions={"tags": {"url": url, "test": ""}},
+        body={"test": ""},
+        forge={"indexes": [index.url]},
+    )
+
+
+@pytest.mark.slow
+def test_a_back_end_that_asks_only_for_what_it_lacks_gets_it_each_time(site):
+    """As those do that need ninja or cmake."""
+    asking = """
+import importlib.util
+def get_requires_for_build_editable(*_, **__):
+    return [] if importlib.util.find_spec("apple") else ["apple"]
+"""
+    with Index(site.root / "index") as index:
+        shop = with_back_end(site, index, BACKEND + asking)
+        commit(site.root / "tags", "Note", {"note.txt": "new"})
+
+        assert shop.candidate()["generation"] == 2
+
+
+@pytest.mark.slow
+def test_an_interrupted_build_ends_its_jobs_and_leaves_nothing(site):
+    endless = "\nimport time\nopen('begun', 'w').close()\nwhile True: time.sleep(1)\n"
+    with Index(site.root / "index") as index:
+        shop = with_back_end(site, index, BACKEND)
+        commit(site.root / "tags", "Never end", {"backend.py": BACKEND + endless})
+        generations = shop.home / "crypt/generations"
+        with shop.launch("evolve") as evolving:
+            eventually((generations / "2/extensions/tags/begun").exists)
+            evolving.send_signal(signal.SIGINT)
+
+    assert shop.step()[0] == "interrupted"
+    assert os.listdir(generations) == ["1"] and not os.listdir(shop.home / "tomb")
+
+
+@pytest.mark.slow
+def test_a_model_that_mends_an_import_is_told_of_the_failing_tests_too(site):
+    commit(site.upstream, "Kinds", {"kinds.py": "KINDS = ['a']\n"})
+    files = {
+        "tags.py": "import kinds\nFIRST = kinds.KINDS[0]\n",
+        "test_kinds.py": "import kinds\ndef test_some():\n    assert kinds.KINDS\n",
+    }
+    with Endpoint() as endpoint:
+        model = {"api": "openai", "url": endpoint.url, "name": "small"}
+        shop = with_extension(site, files, smith={"model": model, "attempts": 1, "candidates": 1})
+        shop.release({"kinds.py": "KINDS = []\n"})
+        endpoint.script = ["I would rather not."]
+
+        shop.rejection()
+
+    assert "test_kinds.py::test_some" in json.dumps(endpoint.questions[0])
+
+
+@pytest.mark.slow
+def test_receipts_that_are_damaged_or_missing_only_cost_a_build(site):
+    with Index(site.root / "index") as index:
+        shop = with_back_end(site, index, BACKEND)
+        receipts = shop.home / "crypt/current/receipts.json"
+        receipts.write_text('{"made": {"cut off')
+        shop.release()
+        shop.promote()
+
+        receipts.unlink()
+        shop.release()
+        assert shop.candidate()["generation"] == 3

@@ -25,6 +25,7 @@ from lychd_crypt.generation import Generation, Manifest, Source
 from lychd_tomb import returns
 from lychd_tomb.inside.launch import shell
 from lychd_tomb.job import INSIDE, Job, Mount, visible
+from lychd_tomb.pools import Pool
 
 # The Tomb may run as another user. The home's own folder keeps everyone else out.
 readable_in_the_tomb = umask.usual
@@ -103,10 +104,10 @@ def _build(
         return declared
 
     # Each of these is a tree of its own, so their builds cannot get in each other's way.
-    tops = side_by_side(declare, map(Project, folders))
-    needs = Collector(generation.folder, chosen, lambda p: tops.get(p) or declare(p)).collect(
-        folders[0], folders[1:], settings.body
-    )
+    with Pool() as pool:
+        tops = {one.project: one for one in pool.map(declare, map(Project, folders))}
+    collector = Collector(generation.folder, chosen, lambda one: tops.get(one) or declare(one))
+    needs = collector.collect(folders[0], folders[1:], settings.body)
     packages.hashes = needs.hashes
     wanted, pins, test_pins = _lock(packages, needs, familiar)
     lines = [packages.lock_line(name, version) for name, version in pins.items()]
@@ -124,7 +125,8 @@ def _build(
         files.write(chosen.site_packages(env) / "lychd_sources.pth", paths)
         packages.compile([env], shared=True)
 
-    side_by_side(install, [generation.env, generation.test_env])
+    with Pool() as pool:  # nothing may still write there when a failed generation is deleted
+        list(pool.map(install, [generation.env, generation.test_env]))
     if settings.body.build:
         _run_build_step(body, chosen, packages)
     packages.compile([generation.src, generation.extensions], shared=False)

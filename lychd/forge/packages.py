@@ -136,7 +136,8 @@ class Packages:
                 if not (result := self._uv("install", *args, *wheels)).code:
                     return
                 unbuilt = re.search(r"Because ([\w.-]+)==(\S+) has no (usable )?wheels", result.err)
-                if not offline and not self._supply(unbuilt, tried):
+                was_killed = result.code not in (1, 2)  # as by Ctrl-C, which a thread never sees
+                if was_killed or not (offline or self._supply(unbuilt, tried)):
                     raise _failure("The locked packages cannot be installed", result)
                 offline = []
 
@@ -177,7 +178,7 @@ class Packages:
         return self._wheelhouse / f"{locks.pin(name, version)}.origin"
 
     def _build_release(self, name: str, version: str) -> None:
-        self._built.add(pin := locks.pin(name, version))
+        pin = locks.pin(name, version)
         with self.home.scratch() as scratch:
             archive = source_releases.download(self.indexes, name, version, scratch)
             origin = f"sha256:{files.file_digest(archive)}"
@@ -195,6 +196,7 @@ class Packages:
             staged = files.staging(self._wheelhouse / wheel.name)
             shutil.copyfile(wheel, staged)
             files.publish(staged, self._wheelhouse / wheel.name)
+        self._built.add(pin)  # no sooner, or another thread would not learn why it failed
 
     def build(
         self,
@@ -235,6 +237,10 @@ class Packages:
                 hidden=self.hidden,
             ))  # fmt: skip
             answers = returns.read_lines(out / "report", Answer)
+            if likely and answers and not answers[0].wheel:
+                # Its answer is of no use: some back ends ask only for what they do not find.
+                files.remove(out)
+                return self.build(project, tree, out, editable=editable, version=version)
             if ended.code or not answers:
                 break
             if answers[0].wheel:

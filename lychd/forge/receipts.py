@@ -3,10 +3,13 @@
 import base64
 import hashlib
 import json
+import re
 import stat
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from lychd.body import Body
 from lychd_base import files
@@ -32,10 +35,10 @@ class Receipts:
 
     @classmethod
     def of(cls, generation: Generation) -> "Receipts":
-        if not _file(generation).exists():
+        try:
+            return TypeAdapter(cls).validate_json(_file(generation).read_bytes())
+        except (FileNotFoundError, ValidationError):  # all is then built again
             return cls()
-        stored = json.loads(_file(generation).read_bytes())
-        return cls({k: Receipt(**one) for k, one in stored["made"].items()}, stored["asked_for"])
 
     def save(self, generation: Generation) -> None:
         _file(generation).write_text(json.dumps(asdict(self)))
@@ -95,13 +98,14 @@ def replay(body: Body, receipt: Receipt, tree: Path, out: Path) -> Path:
             (tree / name).write_bytes(data(text))
     out.mkdir()
     members = {name: data(text) for name, text in receipt.members.items()}
-    for record in [name for name in members if name.partition("/")[2] == "RECORD"]:
+    for record in [name for name in members if re.fullmatch(r"[^/]+\.dist-info/RECORD", name)]:
         lines = [_recorded(name, content) for name, content in members.items() if name != record]
         members[record] = "".join([*lines, f"{record},,\n"]).encode()
     with zipfile.ZipFile(out / receipt.wheel, "w") as archive:
         for name, content in members.items():
-            archive.writestr(member := zipfile.ZipInfo(name), content)
+            member = zipfile.ZipInfo(name)
             member.external_attr = (stat.S_IFREG | 0o644) << 16
+            archive.writestr(member, content)
     return out / receipt.wheel
 
 

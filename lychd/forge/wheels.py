@@ -37,8 +37,9 @@ class Wheels:
         name = next(name for name in self.sources if project.root.is_relative_to(body.folder(name)))
         tree, source = body.folder(name), self.sources[name]
         version, inner = _version(source.label), project.root.relative_to(body.generation.folder)
-        key = files.digest(source.tip, str(inner), version, self.packages.key, body.codex.linked)
-        back_end = files.digest(str(inner), project.backend, project.build_requires)
+        where = [str(body.home.root), str(inner), self.packages.key]  # a home can be moved
+        key = files.digest(where, source.tip, version, body.codex.linked)
+        back_end = files.digest(where, project.backend, project.build_requires)
         asked_for = self.earlier.asked_for.get(back_end, [])
         if receipt := self.earlier.made.get(key):
             wheel = receipts.replay(body, receipt, tree, self.scratch / key)

@@ -1,7 +1,6 @@
 """Run the candidate's suites, and as much of the running generation's as it takes to judge them."""
 
 import math
-import os
 import time
 from collections.abc import Collection
 
@@ -26,12 +25,16 @@ class Comparison:
         self.fresh: set[str] = set()  # of `before`
 
     def run(self) -> list[Suite]:
-        """If the update breaks an import, the suites are not waited for."""
+        """If the update breaks an import, the suites are not waited for.
+
+        A model is asked only once, so it has to be told of every failure.
+        """
+        smith = self.candidate.codex.smith
         names = suites.names(self.candidate)
         checks = [name for name in names if name.endswith(IMPORTS)]
         tests = [name for name in names if name not in checks]
         tests.sort(key=lambda name: -self.last.seconds.get(name, math.inf))  # longest first
-        with Pool(len(os.sched_getaffinity(0))) as pool:
+        with Pool() as pool:
             checking = pool.submit(self._check_imports, checks)
             # What has changed will likely need the whole comparison, so that is not held back.
             early = [name for name in tests if self._lacks(name) and self._has_changed(name)]
@@ -40,7 +43,8 @@ class Comparison:
                 jobs += [pool.submit(self._run_old, name)] if name in early else []
                 jobs.append(pool.submit(self._run_new, name, compared=name in early))
             checking.result()
-            if any(self._judge(name).broken for name in checks):
+            is_broken = any(self._judge(name).broken for name in checks)
+            if is_broken and not (smith.model and smith.attempts):
                 names = checks
             else:
                 for job in jobs:

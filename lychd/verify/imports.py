@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lychd.body import Body
 from lychd.forge.project import Project
-from lychd.records import WHOLE
 from lychd.stage import Stage
 from lychd.verify.runs import Run, read, setting
 from lychd_base import files
@@ -20,10 +19,10 @@ _NOT_MODULES = re.compile(
 
 
 def check_all(body: Body, extensions: Sequence[str]) -> dict[str, Run]:
-    """The body's extensions share a job, unless one of them cuts it short for the others."""
+    """The body's extensions share a job. One that fails there may owe that to another."""
     together = [name for name in extensions if not setting(body, name)[0]]
     shared = check(body, together) if together[1:] else {}
-    runs = {name: run for name, run in shared.items() if WHOLE not in run.failed}
+    runs = {name: run for name, run in shared.items() if not run.failed}
     return {name: runs.get(name) or check(body, [name])[name] for name in extensions}
 
 

@@ -1,6 +1,7 @@
 """Results that need not be got again."""
 
 import json
+import stat
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -65,8 +66,13 @@ class Last(BaseModel, defer_build=True):
 
 def _content(body: Body) -> str:
     generation, codex = body.generation, body.codex
+    # The seal knows neither which files are programs nor the version that each is built as.
+    trees = (generation.src, generation.extensions)
+    found = (entry for tree in trees for entry in files.walk(tree, "__pycache__".__eq__))
     return files.digest(
         files.file_digest(generation.folder / "seal.json"),
+        [name for name, status in found if status.st_mode & stat.S_IXUSR],
+        {name: source.label for name, source in generation.manifest.sources.items()},
         files.file_digest(generation.lockfile),
         generation.manifest.model_dump(exclude={"sources", "notes"}),
         codex.model_dump(include={"body", "phylactery", "forge"}),

@@ -1,5 +1,6 @@
 """Run jobs side by side, and end those that nobody waits for any more."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -12,7 +13,8 @@ _worker = threading.local()
 class Pool(ThreadPoolExecutor):
     """Leaving its block kills the jobs that still run in it."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int = 0) -> None:
+        workers = workers or len(os.sched_getaffinity(0))
         super().__init__(workers, initializer=setattr, initargs=(_worker, "pool", self))
         self.kills: list[Callable[[], object]] = []
         self.is_left = False

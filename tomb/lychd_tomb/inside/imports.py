@@ -11,7 +11,6 @@ import importlib.util
 import json
 import os
 import sys
-import threading
 import traceback
 from functools import partial
 from types import ModuleType
@@ -130,7 +129,7 @@ def check(extensions: list[Extension], shared: int = 0) -> None:
 
 def _share(module: str, group: list[Extension], shared: int) -> None:
     importlib.import_module(module)
-    if threading.active_count() > 1:
+    if len(os.listdir("/proc/self/task")) > 1:  # `threading` misses those of native code
         raise RuntimeError("a fork would lose the other threads")
     check(group, shared + 1)
 
