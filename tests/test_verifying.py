@@ -288,3 +288,18 @@ def test_receipts_that_are_damaged_or_missing_only_cost_a_build(site):
         receipts.unlink()
         shop.release()
         assert shop.candidate()["generation"] == 3
+
+
+@pytest.mark.slow
+def test_a_home_that_was_moved_builds_for_its_new_place(site):
+    with Index(site.root / "index") as index:
+        shop = with_back_end(site, index, BACKEND)
+        shop.lychd("down")
+        shop.close()
+        shop.home = shop.home.rename(site.root / "moved")
+        shop.release()
+
+        shop.candidate()
+
+    (paths,) = shop.home.glob("crypt/generations/2/env/lib/*/site-packages/tags.pth")
+    assert paths.read_text() == str(shop.home / "crypt/generations/2/extensions/tags")
