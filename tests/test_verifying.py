@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -250,9 +251,14 @@ def test_an_interrupted_build_ends_its_jobs_and_leaves_nothing(site):
         shop = with_back_end(site, index, BACKEND)
         commit(site.root / "tags", "Never end", {"backend.py": BACKEND + endless})
         generations = shop.home / "crypt/generations"
-        with shop.launch("evolve") as evolving:
-            eventually((generations / "2/extensions/tags/begun").exists)
-            evolving.send_signal(signal.SIGINT)
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell may ignore it
+        with subprocess.Popen(shop.argv("evolve"), env=shop.env, preexec_fn=heed) as evolving:
+            try:
+                eventually((generations / "2/extensions/tags/begun").exists, 120)
+                evolving.send_signal(signal.SIGINT)
+                evolving.wait(120)
+            finally:
+                evolving.kill()
 
     assert shop.step()[0] == "interrupted"
     assert os.listdir(generations) == ["1"] and not os.listdir(shop.home / "tomb")
