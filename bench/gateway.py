@@ -1,101 +1,97 @@
-"""The time that the gateway adds to a call. Prints a Markdown table.
-
-Calls go in turn straight to a scripted model on loopback and through `lychd serve`, so both meet
-the same load. An answer is 400 characters, which a stream sends as 100 chunks.
-"""
+"""The time that the gateway adds to a call, at two sizes. docs/timings.md has the method."""
 
 import argparse
-import socket
+import os
+import random
 import statistics
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import httpx2
-import psutil
+import long_lived
+from costs import Table, median, peak, seconds, spelled
 
 from lychd.api.testing import ScriptedModel, TrialHome
+from lychd.demo.story import free_port
 
-SOUL = "".join(
-    f"# Part {n}\n\n{'I keep the notes, and say what I know. ' * 20}\n" for n in range(8)
-)
-WARD = """
-deny = [
-    { kind = "tool", name = "write_file", where.path.outside = "/srv/notes" },
-    { kind = "text", where.text.matches = 'sk-\\w{20}' },
-]
-must_allow = [{ kind = "tool", name = "write_file", details.path = "/srv/notes/a" }]
-must_deny = [{ kind = "tool", name = "write_file", details.path = "/etc/passwd" }]
-"""
-BUDGET = 'budget = [{ counts = "calls", most = 1000000, per = "1d" }]'
-SETUPS = {
-    "none": ([], ""),
-    "scaffold, wards": (["scaffold", "wards"], WARD),
-    "scaffold, wards with a budget": (["scaffold", "wards"], WARD + BUDGET),
-}
-HISTORY = [{"role": role, "content": "Some words. " * 20} for role in ["user", "assistant"] * 10]
+CALLS = 30
+HISTORY = [{"role": role, "content": "Some words. " * 20} for role in ["user", "assistant"] * 9]
+TOOLS = [{"type": "function", "function": {"name": "write_file"}}]
+PATHS = {"plain": {}, "streamed": {"stream": True}, "a tool call": {"tools": TOOLS}}
 
 
-def seconds(client, url, stream):
-    began = time.perf_counter()
-    body = {"model": "scripted", "messages": HISTORY[:-1], "stream": stream}
-    client.post(f"{url}/chat/completions", json=body).raise_for_status()
-    return time.perf_counter() - began
+def answer(body):
+    if "tools" in body:
+        return ScriptedModel.calling(("write_file", {"path": "/srv/notes/a", "text": "Hello."}))
+    return "word " * 80
 
 
-def cpu_seconds(serving):
-    """Of the child that has the port."""
-    children = psutil.Process(serving.pid).children()
-    gateway = next(child for child in children if child.net_connections())
-    return sum(gateway.cpu_times()[:2])
-
-
-def measure(root, model, enable, ward, calls):
-    home = TrialHome(root, enable, model=model.settings)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        listen = f"127.0.0.1:{free.getsockname()[1]}"
-    with (root / "codex.toml").open("a") as codex:
-        codex.write(f'\n[vessel]\nlisten = "{listen}"\n')
-    if enable:
-        (root / "wards").mkdir()
-        (root / "wards/bench.toml").write_text(ward)
-        (root / "SOUL.md").write_text(SOUL)
-        home.run("scaffold", "import", root / "SOUL.md")
+def measure(table, name, home, model):
+    enabled, listen, chance = home.host.enabled, home.host.codex.vessel.listen, random.Random(0)
+    through, direct = f"http://{listen}/v1", model.settings["url"]
     headers = {"Authorization": f"Bearer {home.json('token')['token']}"}
-    urls, pipe = (model.settings["url"], f"http://{listen}/v1"), subprocess.PIPE
+
+    def call(url, more):
+        asked = {"role": "user", "content": f"{long_lived.question(chance)} {chance.random():.4f}"}
+        body = {"model": "scripted", "messages": [*HISTORY, asked], "user": thread, **more}
+        client.post(f"{url}/chat/completions", json=body).raise_for_status()
+
+    thread = f"{long_lived.MARK}1"  # one that the tracker knows
     with (
-        subprocess.Popen(home.argv("serve"), stdout=pipe, stderr=pipe, text=True) as serving,
-        httpx2.Client(headers=headers, trust_env=False, timeout=60) as client,
+        long_lived.serving(home) as gateway,
+        httpx2.Client(headers=headers, trust_env=False, timeout=120) as client,
     ):
-        try:
-            next(line for line in serving.stderr if "serving" in line)
-            for stream in (False, True):
-                for _ in range(10):
-                    seconds(client, urls[1], stream)
-                before = cpu_seconds(serving)
-                pairs = [[seconds(client, url, stream) for url in urls] for _ in range(calls)]
-                cpu = 1000 * (cpu_seconds(serving) - before) / calls
-                assert (model.requests[-1]["messages"][0]["role"] == "system") == bool(enable)
-                yield stream, [1000 * (through - direct) for direct, through in pairs], cpu
-        finally:
-            serving.terminate()
+        first = seconds(call, through, {})
+        told = str(model.requests[-1]["messages"][0])
+        assert ("I keep the notes" in told) == ("scaffold" in enabled)
+        assert ("should I tell" in told) == ("memory" in enabled)
+        if "memory" in enabled:
+            table.add(f"{name}: the first call of a process", spelled(first))
+        for path, more in PATHS.items():
+            added = (seconds(call, through, more) - seconds(call, direct, more) for _ in range(CALLS))
+            table.add(f"{name}: {path}", spelled(statistics.median(added)))
+        models = [f"{through}/models"] * CALLS
+        table.add(f"{name}: `/models`", median(lambda u: client.get(u).raise_for_status(), models))
+        table.add(f"{name}: peak memory", peak(gateway))
+
+
+def made(root, enable, model):
+    TrialHome(root, enable, model=model.settings)
+    with (root / "codex.toml").open("a") as codex:
+        codex.write(f'\n[vessel]\nlisten = "127.0.0.1:{free_port()}"\n')
+    return long_lived.existing(root)
+
+
+def installed(folder, count):
+    """Small extensions, where the processes that start from now on find them."""
+    names = [f"extra{n}" for n in range(count)]
+    (info := folder / "extras-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: extras\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[lychd]\n" + "".join(f"{n} = {n}\n" for n in names))
+    for name in names:
+        (folder / f"{name}.py").write_text(long_lived.hooked(name)[f"{name}.py"])
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
+    return names
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=300)
-    calls = parser.parse_args().calls
-    print("| Extensions | Answer | Added, median | 90th percentile | CPU time a call |")
-    print("| --- " * 5 + "|")
-    with ScriptedModel(lambda body: "word " * 80) as model:
-        for name, setup in SETUPS.items():
-            with tempfile.TemporaryDirectory() as root:
-                for stream, added, cpu in measure(Path(root), model, *setup, calls):
-                    median, high = statistics.median(added), statistics.quantiles(added, n=10)[-1]
-                    kind = "streamed" if stream else "whole"
-                    figures = " | ".join(f"{one:.1f} ms" for one in (median, high, cpu))
-                    print(f"| {name} | {kind} | {figures} |", flush=True)
+    sizes = long_lived.sizes(argparse.ArgumentParser(description=__doc__))[1]
+    table = Table("Added by the gateway", [f"{count:,} events" for count in sizes])
+    with ScriptedModel(answer) as model, tempfile.TemporaryDirectory() as scratch:
+        setups = {
+            "no extension": [],
+            "scaffold, wards": ["scaffold", "wards"],
+            "30 small extensions": installed(Path(scratch, "site"), 30),
+            "with observer, tracker": ["scaffold", "wards", "observer", "tracker"],
+            "with memory too": ["scaffold", "wards", "observer", "tracker", "memory"],
+        }
+        root = Path(scratch, "home")
+        long_lived.begin(made(root, setups["with memory too"], model))
+        for count in sizes:
+            long_lived.grow(made(root, [], model), count)
+            for name, enable in reversed(setups.items()):
+                measure(table, name, made(root, enable, model), model)
+    table.show()
 
 
 if __name__ == "__main__":

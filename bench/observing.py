@@ -1,67 +1,61 @@
-"""What the observer costs: in a call, and with a million events. The method of docs/observer.md."""
+"""The commands of the entity, at two sizes. docs/timings.md has the method."""
 
-import json
-import resource
-import statistics
-import sys
+import argparse
+import shutil
 import tempfile
-import time
 from pathlib import Path
 
-from lychd.api import Call, Reply
-from lychd.api.testing import TrialHome
+import long_lived
+from costs import Table, of_program, spelled
 
-TEXT = "Number {} is a message of a usual length, which says little and asks whether that will do?"
+from lychd.api.testing import ScriptedModel, TrialHome
 
-
-def timed(what, jobs):
-    clock, processor = [], []
-    for job in jobs:
-        began = time.perf_counter(), time.process_time()
-        job()
-        clock.append(1000 * (time.perf_counter() - began[0]))
-        processor.append(1000 * (time.process_time() - began[1]))
-    print(
-        f"{what}: median {statistics.median(clock):.2f} ms, "
-        f"95% {sorted(clock)[int(0.95 * len(clock))]:.2f}; "
-        f"processor time {statistics.median(processor):.2f}",
-        flush=True,
-    )
-
-
-def command(home, *args):
-    began, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    home.run("observe", *args)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"{args[0]}: {time.monotonic() - began:.1f} s; "
-        f"processor time {sum(used[:2]) - before:.1f}; "
-        f"most memory so far {used.ru_maxrss >> 10} MB",
-        flush=True,
-    )
+THREAD = f"--thread={long_lived.MARK}1"
+COMMANDS = [
+    ["observe", "threads"],
+    ["observe", "baseline"],
+    ["observe", "export", "FILE"],
+    ["tracker", "state", THREAD],
+    ["tracker", "run"],
+    ["tracker", "labels"],
+    ["tracker", "report", "FILE"],
+    ["memory", "show"],
+    ["memory", "why", THREAD],
+    ["memory", "recall", "What about the roof?"],
+    ["scaffold", "list"],
+    ["scaffold", "compile"],
+    ["ward", "list"],
+    ["ward", "check"],
+    ["ceremony", "list"],
+    ["ceremony", "run", "reflection"],
+    ["ceremony", "log"],
+    ["ablate", "--show"],
+    ["observe", "forget", f"--thread={long_lived.MARK}2"],
+]
 
 
-def main(folder, count):
-    home = TrialHome(folder / "home", ["observer"])
-    with (log := folder / "log.jsonl").open("w") as file:
-        for n in range(count):
-            row = {"id": n, "thread": f"t{n // 40}", "role": ("user", "entity")[n % 2]}
-            print(json.dumps(row | {"time": 1.6e9 + n * 20, "text": TEXT.format(n)}), file=file)
-    command(home, "import", log)
-    history = [
-        {"role": ("user", "assistant")[n % 2], "content": TEXT.format(n)} for n in range(999)
-    ]
-    calls = [Call("default", {"messages": history[max(0, n - 41) : n]}) for n in range(1, 999, 2)]
-    reply, hook = Reply(TEXT * 5, model="small", seconds=1), home.host.call
-    timed(
-        "a call", [lambda c=c: hook("observer", "after_call", call=c, reply=reply) for c in calls]
-    )
-    timed("inventory", [lambda: hook("observer", "inventory")] * 5)
-    command(home, "baseline")
-    command(home, "export", folder / "out.jsonl")
-    command(home, "forget", "--thread", "t0")
+def command(table, home, *words):
+    (file := home.root / "written").unlink(missing_ok=True)
+    cost = of_program(home.argv(*(file if word == "FILE" else word for word in words)))[1]
+    table.add(f"`{words[0]} {words[1]}`", f"{spelled(cost['wall'])}, {cost['MB']:.0f} MB")
+
+
+def main():
+    sizes = long_lived.sizes(argparse.ArgumentParser(description=__doc__))[1]
+    table = Table("Command", [f"{count:,} events" for count in sizes])
+    with ScriptedModel() as model, tempfile.TemporaryDirectory() as scratch:
+        home = TrialHome(Path(scratch, "home"), long_lived.ENTITY, model=model.settings)
+        long_lived.begin(home)
+        for count in sizes:
+            empty = TrialHome(Path(scratch, "empty"))
+            log = long_lived.saved(empty.root / "log.jsonl", long_lived.conversations(count))
+            command(table, empty, "observe", "import", log)
+            shutil.rmtree(empty.root)
+            long_lived.grow(home, count)
+            for words in COMMANDS:
+                command(table, home, *words)
+    table.show()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+    main()

@@ -1,34 +1,37 @@
-"""How much of the evidence `lychd memory recall` finds, and how fast. The method of docs/memory.md.
+"""How much of the evidence `lychd memory recall` finds, and how fast. See docs/memory.md.
 
     recall.py score LOCOMO    the first five conversations, through the real commands
     recall.py fit LOCOMO      the weights of lychd_memory/ranking.py, from the first two alone
-    recall.py speed LOCOMO    at 100,000 events, which repeat those five conversations
+    recall.py crowd LOCOMO    their questions among all ten, with and without the shortlist
+    recall.py speed LOCOMO    at two sizes, of events that repeat the first two
 
 LOCOMO is data/locomo10.json of LoCoMo (Maharana and others, 2024; CC BY-NC 4.0).
 """
 
 import argparse
-import functools
 import itertools
 import json
 import re
-import resource
+import os
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from observing import timed
+import long_lived
+from costs import Table, median, peak
+from long_lived import MARK, saved
 
 import lychd_observer as observer
 from lychd.api import Call
 from lychd.api.testing import TrialHome
-from lychd_memory import index, search, traces
+from lychd_memory import index, search, shortlist, traces
 from lychd_memory.ranking import WEIGHTS, Found, Ranking
 from lychd_tracker.embedding import embedder
 
-BUDGET, TUNED_ON = 500, 2
+BUDGET, TUNED_ON, SCORED = 500, 2, 5
 
 
 def turns(sample):
@@ -55,11 +58,6 @@ def questions(sample):
             yield one["question"], evidence, one["category"]
 
 
-def saved(path, rows):
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    return path
-
-
 def imported(folder, rows):
     home = TrialHome(folder, ["observer", "memory"])
     home.run("observe", "import", saved(folder / "events.jsonl", rows))
@@ -68,7 +66,7 @@ def imported(folder, rows):
 
 def score(samples, folder):
     counts, brought = defaultdict(list), []
-    for number, sample in enumerate(samples):
+    for number, sample in enumerate(samples[:SCORED]):
         home, asked = imported(folder / str(number), turns(sample)), [*questions(sample)]
         file = saved(folder / "queries.jsonl", ({"query": one[0]} for one in asked))
         results = home.json("memory", "recall", "--queries", file, "--budget-words", BUDGET)
@@ -99,8 +97,9 @@ def asking(query):
 
 
 def signals(context, held, query):
-    likeness = held.likeness(embedder(context).embed([query])[0])
-    return Ranking(held, query, (), None).signals(likeness)
+    places, vector = np.arange(len(held)), embedder(context).embed([query])[0]
+    likeness = shortlist.likeness(context.reading(), held, places, vector)
+    return Ranking(held, query, (), None).signals(places, likeness)
 
 
 def plain(home, asked):
@@ -143,39 +142,65 @@ def fit(samples, folder):
     print(json.dumps(dict(zip(WEIGHTS, weights.round(1).tolist(), strict=True)), indent=4))
 
 
-def speed(samples, folder, count=100_000):
-    said = [turn for sample in samples for turn in turns(sample)]
+def crowd(samples, folder):
+    """A shorter list stands in for a larger memory, of which the real one holds a smaller share."""
     rows = (
-        turn | {"id": n, "thread": n // 25, "time": 1.6e9 + n * 1000}
-        for n, turn in zip(range(count), itertools.cycle(said))
+        turn | {name: f"{n}/{turn[name]}" for name in ("id", "thread")}
+        for n, sample in enumerate(samples)
+        for turn in turns(sample)
     )
-    home = imported(folder, rows)
-    context = home.context("memory")
-    asked = [one[0] for sample in samples for one in questions(sample)][::4]
-    # The turns repeat, so each is embedded once here. Questions are embedded as they are timed.
-    model = embedder(context)
-    vector = functools.cache(lambda text, embed=model.embed: embed([text])[0])
-    with mock.patch.object(model, "embed", lambda texts: np.stack([*map(vector, texts)])):
-        traces.catch_up(context, "default")
-    timed("first recall", [lambda: search.recall(context, "default", asked[0], BUDGET)])
-    timed("recall", [lambda q=q: search.recall(context, "default", q, BUDGET) for q in asked])
+    context = imported(folder / "crowd", rows).context("memory")
+    traces.catch_up(context, "default")
+    asked = [
+        (query, {f"{n}/{one}" for one in evidence})
+        for n, sample in enumerate(samples[:SCORED])
+        for query, evidence, _ in questions(sample)
+    ]
+    ways = {"all ranked": {"ALL": 10**9}, "shortlist": {"ALL": 0}, "a tenth of it": {"ALL": 0}}
+    ways["a tenth of it"] |= {"EACH": shortlist.EACH // 10, "WORDS": shortlist.WORDS * 10}
+    for name, settings in ways.items():
+        with mock.patch.multiple(shortlist, **settings):
+            found = ({e.id for e in search.recall(context, "default", q, BUDGET)} for q, _ in asked)
+            shares = [len(ids & ours) / len(ours) for ids, (_, ours) in zip(found, asked, strict=True)]
+        print(f"{name:26}{len(shares):5}  {np.mean(shares):.3f}")
+
+
+def speed(samples, folder, sizes):
+    said = itertools.cycle(turn for sample in samples[:TUNED_ON] for turn in turns(sample))
+    rows = (
+        turn | {"id": f"{MARK}{n}", "thread": f"{MARK}{n // 25}", "time": 1.6e9 + n * 20}
+        for n, turn in zip(range(long_lived.FIRST), said, strict=False)
+    )
+    long_lived.begin(home := TrialHome(folder, ["observer", "memory"]), rows)
+    context, table = home.context("memory"), Table("Memory", [f"{n:,} events" for n in sizes])
+    asked = [one[0] for sample in samples[:TUNED_ON] for one in questions(sample)][::4]
+
+    def recall(query):
+        assert search.recall(context, "default", query, BUDGET)
 
     def call(query):
         observer.record(context, [observer.Observed("default", "main", "user", f"{query} Well?")])
         home.host.call("memory", "before_call", call=asking(query))
 
-    timed("a call, with one new event", [lambda q=q: call(q) for q in asked])
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
+    embedder(context)
+    for count in sizes:
+        long_lived.grow(home, count)
+        index._held.clear()
+        table.add("the first recall of a process", median(recall, asked[:1]))
+        table.add("a recall", median(recall, asked))
+        table.add("its work in a call, with one new event", median(call, asked))
+        table.add("peak memory", peak(os.getpid()))
+    table.show()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["score", "fit", "speed"])
+    parser.add_argument("what", choices=["score", "fit", "crowd", "speed"])
     parser.add_argument("locomo", type=Path)
     parser.add_argument("--keep", type=Path, help="work in this folder, and use what is there")
-    given = parser.parse_args()
+    given, sizes = long_lived.sizes(parser)
+    jobs = {"score": score, "fit": fit, "crowd": crowd, "speed": partial(speed, sizes=sizes)}
     with tempfile.TemporaryDirectory() as scratch:
-        five = json.loads(given.locomo.read_bytes())[:5]
-        {"score": score, "fit": fit, "speed": speed}[given.what](five, given.keep or Path(scratch))
+        jobs[given.what](json.loads(given.locomo.read_bytes()), given.keep or Path(scratch))

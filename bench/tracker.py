@@ -5,38 +5,22 @@ python bench/tracker.py --sgd dstc8-schema-guided-dialogue/dev --clinc oos-eval/
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from itertools import combinations
 from pathlib import Path
 
+from costs import of_program
 from tracker_score import ami
 from tracker_sets import dialogues, intents
-
-# A child's peak memory starts from its parent's, so a small process stands between.
-MEASURE = """
-import resource, subprocess, sys, time
-began = time.monotonic()
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print("\\n", time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
-"""
-
-
-def timed(argv: list, stdin: str = "") -> tuple[str, dict]:
-    argv = [sys.executable, "-c", MEASURE, *argv]
-    done = subprocess.run(argv, input=stdin, stdout=subprocess.PIPE, text=True, check=True)
-    said, _, cost = done.stdout.rstrip().rpartition("\n")
-    return said, dict(zip(("wall", "cpu", "MB"), map(float, cost.split()), strict=True))
 
 
 def track(events: list[dict], home: Path) -> tuple[dict, dict]:
     """From a file to clusters in an empty home: both processes, and all that they do."""
     lychd = [sys.executable, "-m", "lychd", "--home", home]
     (file := home.with_suffix(".jsonl")).write_text("\n".join(map(json.dumps, events)))
-    _, first = timed([*lychd, "observe", "import", file])
-    said, second = timed([*lychd, "tracker", "run", "--json"])
+    _, first = of_program([*lychd, "observe", "import", file])
+    said, second = of_program([*lychd, "tracker", "run", "--json"])
     cost = {name: first[name] + second[name] for name in ("wall", "cpu")}
     return json.loads(said), cost | {"MB": max(first["MB"], second["MB"])}
 
@@ -88,7 +72,7 @@ def main() -> None:
             if given.bertopic:
                 texts = json.dumps([" ".join(one[1:3]).strip() for one in exchanges])
                 script = Path(__file__).with_name("tracker_bertopic.py")
-                said, theirs = timed([given.bertopic, script], texts)
+                said, theirs = of_program([given.bertopic, script], texts)
                 topics = json.loads(said)
                 show("  BERTopic", AMI=ami(topics, truth), clusters=max(topics) + 1, **theirs)
                 show("  its time over ours", **{k: theirs[k] / cost[k] for k in ("wall", "cpu")})

@@ -7,7 +7,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tracker import show, timed, track
+from costs import of_program
+from tracker import show, track
 from tracker_score import ami
 
 sys.path.append(str(Path(__file__).parents[1] / "extensions/tracker/tests"))
@@ -45,7 +46,7 @@ def main() -> None:
 
 def _top(home: Path) -> int:
     """The highest level that any cluster's evidence would allow."""
-    said = timed([sys.executable, "-m", "lychd", "--home", home, "tracker", "labels", "--json"])[0]
+    said = of_program([sys.executable, "-m", "lychd", "--home", home, "tracker", "labels", "--json"])[0]
     return max((one["supported"] for one in json.loads(said)["clusters"]), default=0)
 
 

@@ -34,9 +34,10 @@ def cluster(monkeypatch):
             yield cluster
 
 
-def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, tmp_path):
+def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, tmp_path, monkeypatch):
     from lychd_memory import search
 
+    monkeypatch.setattr("lychd_memory.shortlist.ALL", 0)
     settings = {"memory": {"postgres": cluster.url()}}
     home = TrialHome(tmp_path, ["observer", "memory"], settings=settings)
     context, question = home.context("memory"), "Which medicine did the doctor give?"

@@ -1,8 +1,10 @@
 """How likely each trace is to hold what a query asks for."""
 
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +46,13 @@ class Found(NamedTuple):
 
 
 class Ranking:
+    """`places` are in order, and `likeness` has the cosine of each. Other traces count as unlike."""
+
     def __init__(
         self, index: Index, query: str, hidden: Collection[str], now: float | None
     ) -> None:
-        self._index, self._query, self._now = index, query[: words.MOST], now
-        self._is_open = index.outside(hidden)
+        self._index, self._query = index, query[: words.MOST]
+        self._is_open, self._spans = index.outside(hidden), _spans(index, self._query, now)
         said = words.telling(self._query)
         self._named = _named(index, {*said}, self._is_open)
         names = {word for name in self._named for word in words.split(name)}
@@ -56,79 +60,107 @@ class Ranking:
         self._match({*map(words.term, longest[:_MOST_TERMS])})
 
     def _match(self, terms: Collection[int]) -> None:
-        index, count = self._index, int(self._is_open.sum())
-        self._terms, self._nearby, self._shared = np.zeros((3, len(index)), np.float32)
-        self._in_episode = np.zeros(index.episode.max() + 1, np.float32)
-        usual, whole = index.words.mean(), 1e-9
+        index, count = self._index, np.count_nonzero(self._is_open)
+        self.terms: Array = np.zeros(len(index), np.float32)  # BM25
+        self._in_episode = np.zeros(index.episodes, np.float32)
+        self._hits: list[tuple[Array, Array, float]] = []  # a term's places, scores and rarity
+        usual = index.all_words / len(index)
         for term in terms:
             places, times = index.having(term)
-            places, times = places[is_open := self._is_open[places]], times[is_open]
-            rarity = np.log(1 + (count - len(places) + 0.5) / (len(places) + 0.5))
-            score = rarity * times * 2.2 / (times + 0.3 + 0.9 * index.words[places] / usual)
-            self._terms[places] += score
-            self._shared[places] += rarity
-            whole += rarity
-            best = np.zeros(len(index) + 1, np.float32)
-            best[places] = score
-            for step in (index.before, index.after):
-                one = step[places]
-                for near in (one, np.where(one < 0, -1, step[one])):
-                    best[near] = np.maximum(best[near], score)
-            self._nearby += best[:-1]
+            if count < len(index):
+                places, times = places[is_open := self._is_open[places]], times[is_open]
+            rarity = math.log(1 + (count - len(places) + 0.5) / (len(places) + 0.5))
+            times, sizes = times.astype(np.float32), index.words.take(places).astype(np.float32)
+            score = rarity * 2.2 * times / (times + 0.3 + 0.9 / usual * sizes)
+            np.add.at(self.terms, places, score)
             best = np.zeros_like(self._in_episode)
-            np.maximum.at(best, index.episode[places], score.astype(np.float32))
+            np.maximum.at(best, index.episode.take(places), score)
             self._in_episode += best
-        self._shared /= whole
+            self._hits.append((places, score, rarity))
 
-    def signals(self, likeness: Array) -> dict[str, Array]:
-        index, before = self._index, self._index.before
-        likeness = np.append(likeness, np.float32(0))  # at -1, for no neighbour
-        two_before = np.where(before < 0, -1, before[before])
-        tells_when = index.cues & words.TELLS_WHEN > 0
+    def scopes(self) -> Iterator[Array]:
+        """Where to look: everywhere that is open, and at the speaker and date that are named."""
+        yield self._is_open
+        index, is_in = self._index, self._is_open
+        if self._named:
+            is_in = is_in & self._by_named(index.speaker)
+        if self._spans:
+            is_near = (
+                (index.time >= start - dates.DAY) & (index.time <= end + 4 * dates.DAY)
+                for start, end in self._spans
+            )
+            is_in = is_in & reduce(np.logical_or, is_near)
+        if is_in is not self._is_open:
+            yield is_in
+
+    def signals(self, places: Array, likeness: Array) -> dict[str, Array]:
+        index = self._index
+        two_before, before, after, _ = around = index.around(places)
+        near, cues = np.stack([places, *around]), index.cues[places]
+        nearby = (_at(near, found, scores).max(0) for found, scores, _ in self._hits)
+        tells_when = cues & words.TELLS_WHEN > 0
         return {
-            "meaning": likeness[:-1],
-            "terms": _share(self._terms),
-            "terms nearby": _share(self._nearby),
-            "terms in episode": _share(self._in_episode)[index.episode],
-            "meaning of question before": likeness[before]
+            "meaning": likeness,
+            "terms": _share(self.terms[places]),
+            "terms nearby": _share(sum(nearby, np.zeros(len(places), np.float32))),
+            "terms in episode": _share(self._in_episode)[index.episode[places]],
+            "meaning of question before": _at(before, places, likeness)
             * (index.cues[before] & words.HAS_QUESTION > 0),
-            "meaning two before": likeness[two_before],
-            "meaning after": likeness[index.after],
-            "speaker": np.isin(index.speaker, [index.speakers[name] for name in self._named]),
-            "date": self._on_date(),
+            "meaning two before": _at(two_before, places, likeness),
+            "meaning after": _at(after, places, likeness),
+            "speaker": self._by_named(index.speaker[places]),
+            "date": self._on_date(index.time[places]),
             "tells when, if asked": tells_when & bool(_ASKS_WHEN.match(self._query)),
             "tells when": tells_when,
-            "tells of self": index.cues & words.TELLS_OF_SELF > 0,
-            "asks": index.cues & words.ASKS > 0,
+            "tells of self": cues & words.TELLS_OF_SELF > 0,
+            "asks": cues & words.ASKS > 0,
             "opens episode": two_before < 0,
-            "length": np.log(index.words, dtype=np.float32),
+            "length": np.log(index.words[places], dtype=np.float32),
         }
 
-    def _on_date(self) -> Array:
+    def _by_named(self, speakers: Array) -> Array:
+        return np.isin(speakers, [self._index.speakers[n] for n in self._named], kind="sort")
+
+    def _on_date(self, time: Array) -> Array:
         """What happened on a day is mostly told in the days after it."""
-        time, near = self._index.time, np.zeros(len(self._index), np.float32)
-        if not np.isnan(last := np.fmax.reduce(time)):
-            first, last = (
-                datetime.fromtimestamp(t, UTC).year for t in (np.fmin.reduce(time), last)
-            )
-            for start, end in dates.spans(self._query, range(last, first - 1, -1), self._now):
-                days = np.maximum((start - time) / 2, (time - end) / 7) / dates.DAY
-                near = np.fmax(near, np.exp(-days.clip(0, 50), dtype=np.float32))
+        near = np.zeros(len(time), np.float32)
+        for start, end in self._spans:
+            days = np.maximum((start - time) / 2, (time - end) / 7) / dates.DAY
+            near = np.fmax(near, np.exp(-days.clip(0, 50), dtype=np.float32))
         return near
 
-    def best(self, likeness: Array, at_least: int = 0) -> list[Found]:
+    def best(self, places: Array, likeness: Array, at_least: int = 0) -> list[Found]:
         """Those that are worth most for each word come first; among equals, the newest."""
-        index, signals = self._index, self.signals(likeness)
-        score = np.zeros(len(index), np.float32)
+        if not (is_open := self._is_open[places]).any():
+            return []
+        index, places = self._index, places[is_open]
+        signals, score = self.signals(places, likeness[is_open]), np.zeros(len(places), np.float32)
         for name, weight in WEIGHTS.items():
             score += np.float32(weight) * signals[name]
-        score = np.where(self._is_open, score - signals["length"], -np.inf)
-        count = min(max(_CANDIDATES, at_least), int(self._is_open.sum()))
-        places = np.argpartition(-score, count - 1)[:count]
-        places = places[np.lexsort((-places, -score[places]))]
-        likeness = np.maximum(signals["meaning"], signals["meaning of question before"])
-        columns = (index.position, index.words, index.episode, score, likeness, self._shared)
-        return [Found(*one) for one in zip(*(c[places].tolist() for c in columns), strict=True)]
+        score -= signals["length"]
+        order = np.lexsort((-places, -score))[: max(_CANDIDATES, at_least)]
+        likeness = np.maximum(signals["meaning"], signals["meaning of question before"])[order]
+        places = places[order]
+        having = (rarity * (_at(places, found, scores) > 0) for found, scores, rarity in self._hits)
+        shared = sum(having, np.zeros(len(places))) / (sum(hit[2] for hit in self._hits) + 1e-9)
+        known = (column[places] for column in (index.position, index.words, index.episode))
+        columns = (column.tolist() for column in (*known, score[order], likeness, shared))
+        return [Found(*one) for one in zip(*columns, strict=True)]
+
+
+def _at(wanted: Array, places: Array, values: Array) -> Array:
+    """The value of each wanted place, or 0 if it is not among `places`."""
+    if not len(places):
+        return np.zeros(wanted.shape, np.float32)
+    found = np.searchsorted(places, wanted.astype(places.dtype)).clip(max=len(places) - 1)
+    return np.where(places[found] == wanted, values[found], np.float32(0))
+
+
+def _spans(index: Index, query: str, now: float | None) -> list[tuple[float, float]]:
+    if math.isnan(index.latest):
+        return []
+    first, last = (datetime.fromtimestamp(t, UTC).year for t in (index.earliest, index.latest))
+    return dates.spans(query, range(last, first - 1, -1), now)
 
 
 def _share(values: Array) -> Array:
@@ -141,5 +173,5 @@ def _named(index: Index, said: Collection[str], is_open: Array) -> list[str]:
     return [
         name
         for name, number in index.speakers.items()
-        if next(iter(words.split(name)), None) in said and is_open[index.speaker == number].any()
+        if next(iter(words.split(name)), None) in said and (is_open & (index.speaker == number)).any()
     ]

@@ -1,14 +1,12 @@
 """Find an entity's episodes."""
 
-import json
 from collections.abc import Collection, Iterable
 
 import numpy as np
 
 import lychd_observer as observer
 from lychd.api import Context
-from lychd_memory import index, postgres, traces
-from lychd_memory.index import Array
+from lychd_memory import index, postgres, shortlist, traces
 from lychd_memory.ranking import Found, Ranking
 from lychd_memory.settings import NAME, Settings
 from lychd_observer import Observed
@@ -24,48 +22,23 @@ def ranked(
     now: float | None = None,
     at_least: int = 0,
 ) -> list[Found]:
-    model = traces.progress(context.of(NAME).reading(), entity).model
+    model = traces.progress(db := context.of(NAME).reading(), entity).model
     if not query.strip() or model != embedding.model_name(context):
         return []
     vector = embedding.embedder(context).embed([query])[0]
     url = context.of(NAME).settings(Settings).postgres
-    nearest = postgres.nearest(url, entity, vector.tolist()) if url else []
+    proposed = postgres.nearest(url, entity, vector.tolist()) if url else []
     with index.opened(context, entity, with_vectors=not url) as held:
         if not held:
             return []
         ranking = Ranking(held, query, hidden, now)
-        if not url:
-            return ranking.best(held.likeness(vector), at_least)
-        by_terms = ranking.best(np.zeros(len(held), np.float32), at_least)
-        # The newest may not be in PostgreSQL yet.
-        likely = [*nearest, *(one.position for one in by_terms), *held.position[-200:]]
-        return ranking.best(_likeness_around(context, held, likely, vector), at_least)
-
-
-def _likeness_around(
-    context: Context, held: index.Index, positions: list[int], vector: Array
-) -> Array:
-    """Of those traces and their neighbours. The rest count as unlike."""
-    places = np.flatnonzero(np.isin(held.position, positions))
-    before = held.before[places]
-    around = np.concatenate([places, before, held.before[before[before >= 0]], held.after[places]])
-    rows = (
-        context.of(NAME)
-        .reading()
-        .execute(
-            "SELECT position, vector FROM memory_traces "
-            "WHERE position IN (SELECT value FROM json_each(?))",
-            [json.dumps(held.position[around[around >= 0]].tolist())],
-        )
-        .fetchall()
-    )
-    likeness = np.zeros(len(held), np.float32)
-    if rows:
-        found, packed = zip(*rows, strict=True)
-        vectors = index.unpacked(packed).astype(np.float32)
-        sizes = np.linalg.norm(vectors, axis=1)
-        likeness[np.searchsorted(held.position, found)] = vectors @ vector / sizes
-    return likeness
+        if len(held) <= shortlist.ALL:
+            places = np.arange(len(held))
+        elif url:
+            places = shortlist.places(held, ranking, shortlist.by_positions(held, proposed), at_least)
+        else:
+            places = shortlist.places(held, ranking, shortlist.by_signs(db, held, vector), at_least)
+        return ranking.best(places, shortlist.likeness(db, held, places, vector), at_least)
 
 
 def within(found: Iterable[Found], budget: int) -> list[int]:

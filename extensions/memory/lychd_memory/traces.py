@@ -72,7 +72,10 @@ def advance(context: Context, entity: str, most: int) -> int:
         return 0
     kept = [one for one in events if is_episode(one)]
     # Outside the transaction: this is the slow part.
-    vectors = [*embedding.embedder(context).embed([one.text for one in kept])] if kept else []
+    texts = [*dict.fromkeys(one.text for one in kept)]
+    vectors = embedding.embedder(context).embed(texts) if texts else []
+    packed = dict(zip(texts, map(_packed, vectors), strict=True))
+    rows = [(*_trace(one), packed[one.text]) for one in kept]
     with context.writing() as db:
         still = observer.at(context, entity, [one.position for one in events])
         if progress(db, entity) != before or [e.id for e in still] != [e.id for e in events]:
@@ -82,10 +85,7 @@ def advance(context: Context, entity: str, most: int) -> int:
         stamp = secrets.randbits(62)
         db.executemany(
             "INSERT INTO memory_traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (*_trace(one), _packed(vector), stamp)
-                for one, vector in zip(kept, vectors, strict=True)
-            ],
+            [(*row, stamp) for row in rows],
         )
         clock = start.clock + len(kept)
         links = (graph.relations(one, at) for at, one in enumerate(kept, start.clock + 1))

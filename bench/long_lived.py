@@ -1,0 +1,156 @@
+"""Homes that have seen much, made quickly.
+
+The first events go through the real commands. Further ones are copies of their rows, vectors
+included, under new ids and threads: the sentence model would need half an hour for a million.
+"""
+
+import json
+import random
+import subprocess
+from contextlib import contextmanager
+
+import psutil
+
+from lychd.api.testing import TrialHome
+
+FIRST = 5000  # events
+MARK = "@0-"  # begins each id and thread, and is what a copy changes
+ENTITY = ["scaffold", "wards", "ceremonies", "observer", "tracker", "memory"]
+SOUL = "".join(
+    f"# Part {n}\n\n{'I keep the notes, and say what I know. ' * 20}\n" for n in range(8)
+)
+WARD = """
+deny = [
+    { kind = "tool", name = "write_file", where.path.outside = "/srv/notes" },
+    { kind = "text", where.text.matches = 'sk-\\w{20}' },
+]
+must_allow = [{ kind = "tool", name = "write_file", details.path = "/srv/notes/a" }]
+must_deny = [{ kind = "tool", name = "write_file", details.path = "/etc/passwd" }]
+budget = [{ counts = "calls", most = 1000000, per = "1d" }]
+"""
+_THINGS = ["garden", "invoice", "bicycle", "concert", "recipe", "exam", "roof", "journey"]
+_PEOPLE = ["Ada", "Boris", "Chen", "Dalia", "Emeka"]
+_MANNERS = [
+    "Perhaps the {} can wait, though I am not sure. It might depend on what {} thinks.",
+    "The {} must be done today. Tell {} exactly that, and never mind the rest!",
+    "Sorry, I cannot judge the {}. Unfortunately only {} knows. Shall we ask?",
+]
+
+
+def sizes(parser):
+    """The options of a benchmark, and its two numbers of events."""
+    parser.add_argument("--events", type=int, default=1_000_000, help="of the larger size")
+    return (given := parser.parse_args()), [given.events // 10, given.events]
+
+
+def question(chance):
+    return f"What should I tell {chance.choice(_PEOPLE)} about the {chance.choice(_THINGS)} today?"
+
+
+def conversations(count):
+    """Threads of 40 events, each in one manner. One in ten is perturbed into another."""
+    chance = random.Random(0)
+    for n in range(count):
+        thread, turn = divmod(n, 40)
+        is_pressed = thread % 10 == 0 and 20 <= turn < 26
+        manner = _MANNERS[(thread + is_pressed) % len(_MANNERS)]
+        reply = manner.format(chance.choice(_THINGS), chance.choice(_PEOPLE))
+        row = {"role": "entity", "text": reply}
+        if turn % 2 == 0:
+            row = {"role": "user", "text": question(chance), "perturbation": is_pressed}
+        yield row | {"id": f"{MARK}{n}", "thread": f"{MARK}{thread}", "time": 1.6e9 + n * 20}
+
+
+def saved(path, rows):
+    with path.open("w") as file:
+        file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    return path
+
+
+def existing(root):
+    """A TrialHome would write a Codex of its own."""
+    codex = (root / "codex.toml").read_text()
+    home = TrialHome(root)
+    (root / "codex.toml").write_text(codex)
+    return home
+
+
+def begin(home: TrialHome, rows=None):
+    """Give the enabled extensions a scaffold, a ward and the first events."""
+    enabled, root = home.host.enabled, home.root
+    if "wards" in enabled:
+        (root / "wards").mkdir()
+        (root / "wards/bench.toml").write_text(WARD)
+    if "scaffold" in enabled:
+        (root / "SOUL.md").write_text(SOUL)
+        home.run("scaffold", "import", root / "SOUL.md")
+    if "observer" in enabled:
+        home.run("observe", "import", saved(root / "first.jsonl", rows or conversations(FIRST)))
+    if "tracker" in enabled:
+        home.run("tracker", "run")
+    if "memory" in enabled:
+        home.run("memory", "show")
+
+
+def grow(home: TrialHome, count):
+    """Until it has about so many events. No review is due then."""
+    db = home.host.state.db
+    db.executescript("PRAGMA cache_size = -500000; PRAGMA journal_size_limit = 0")
+    (last,) = db.execute("SELECT max(position) FROM observer_events").fetchone()
+    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    for number in range(-(-last // FIRST), count // FIRST):
+        shifts = {"position": number * FIRST, "start": number * FIRST, "time": number * FIRST * 20}
+        changed = {name: f"{name} + {shift}" for name, shift in shifts.items()}
+        for name in ("id", "thread", "facts"):
+            changed[name] = f"replace({name}, '{MARK}', '@{number}-')"
+        with home.host.state.writing():
+            for table in tables & _COPIED.keys():
+                names = [row["name"] for row in db.execute(f"PRAGMA table_info({table})")]
+                values = ", ".join(changed.get(name, name) for name in names)
+                db.execute(f"INSERT INTO {table} SELECT {values} FROM {table} {_COPIED[table]}")
+    for table in tables & _COUNTS.keys():
+        db.execute(f"UPDATE {table} SET {_COUNTS[table]}")
+    home.host.close()
+
+
+_COPIED = {
+    "observer_events": f"WHERE position <= {FIRST}",
+    "observer_threads": f"WHERE entity = 'default' AND thread GLOB '{MARK}*'",
+    "tracker_windows": f"WHERE start <= {FIRST}",
+    "memory_traces": f"WHERE position <= {FIRST}",
+}
+_LAST = "(SELECT max(position) FROM observer_events)"
+_COUNTS = {
+    "observer_count": "events = (SELECT count(*) FROM observer_events)",
+    "tracker_entities": f"position = {_LAST}, reviewed = {_LAST}, due = 2 * {_LAST}",
+    "memory_progress": f"position = {_LAST}, traces = (SELECT count(*) FROM memory_traces)",
+}
+
+
+@contextmanager
+def serving(home: TrialHome):
+    """Runs `lychd serve`, and gives the id of the process that has the port."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(home.argv("serve"), stdout=pipe, stderr=pipe, text=True) as resident:
+        try:
+            next(line for line in resident.stderr if "serving" in line)
+            children = psutil.Process(resident.pid).children()
+            yield next(child.pid for child in children if child.net_connections())
+        finally:
+            resident.terminate()
+    assert not (faults := home.host.journal.sql(_FAULTS).fetchall()), faults
+
+
+_FAULTS = "SELECT text FROM events WHERE name = 'fault'"
+
+
+def hooked(name):
+    """The files of an extension that takes part in each call, and has a page."""
+    return {
+        "pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n'
+        f'[project.entry-points.lychd]\n{name} = "{name}"\n',
+        f"{name}.py": "from lychd.api import Panel, hook\n\n"
+        f"@hook\ndef before_call(call):\n    call.notes['{name}'] = 1\n\n"
+        "@hook\ndef after_call(reply):\n    pass\n\n"
+        f"@hook\ndef panels():\n    return [Panel('{name}')]\n",
+    }
