@@ -4,17 +4,17 @@ import argparse
 import shutil
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import httpx2
 import long_lived
-import tomlkit
 from costs import Table, median, peak
 from playwright.sync_api import sync_playwright
 
 from lychd import service
 from lychd.altar import sessions
+from lychd.api.testing import TrialHome
 from lychd.cycle import approve, evolve
 from lychd.demo.updates import UpdatesStory
 from lychd.records import Cycle
@@ -41,38 +41,44 @@ def pass_time(vessel, count):
 
 
 def add_extensions(vessel, folder, count):
-    for name in (names := [f"extra{n}" for n in range(count)]):
+    for name in (f"plugin{n}" for n in range(count)):
         (folder / name).mkdir()
-        for file, text in long_lived.hooked(name).items():
-            (folder / name / file).write_text(text)
+        (folder / name / f"{name}.py").write_text(f'NAME = "{name}"\n')
         extensions.add(vessel, str(folder / name), None, {})
-    return names
 
 
 def enable(root, names):
-    codex = tomlkit.parse((root / "codex.toml").read_text())
-    codex["entity"] = {"enable": names}
-    (root / "codex.toml").write_text(tomlkit.dumps(codex))
-    return long_lived.existing(root)
+    before = (codex := root / "codex.toml").read_text()
+    home = TrialHome(root, names)
+    codex.write_text(f"{before}\n{codex.read_text()}")
+    return home
 
 
-def prepare(story, vessel, events):
-    """Gives the home, the cycle that added the extensions, and the one that waits."""
+def prepare(story, vessel, events, screenshots):
+    """Gives the cycle that was promoted, and the one that waits."""
     story.release("v1.1.0", "Let notes be pinned")
     evolve(vessel)
     pass_time(vessel, events // 1000)
-    names = add_extensions(vessel, story.upstream.parent, events * 30 // 1_000_000)
+    story.rename_and_conflict()
     evolve(vessel)
-    assert (promoted := approve(vessel)).name == "promoted", promoted
+    if screenshots:
+        with long_lived.serving(story.home.root), chromium() as browser:
+            for name, settings in SCREENS.items():
+                page = signed_in(browser, story.home, **settings)
+                page.screenshot(path=screenshots / f"{name}.png")
+    promoted, scratch, count = approve(vessel), story.upstream.parent, events * 30 // 1_000_000
+    add_extensions(vessel, scratch, count)
     lines = (f"setting_{n} = compute('<{n}>', level={n % 7})\n" for n in range(events // 100))
     (story.upstream / "settings.txt").write_text("".join(lines))
-    story.rename_and_conflict()
-    assert (waiting := evolve(vessel)).name == "awaiting-consent", waiting
-    long_lived.begin(home := enable(story.home.root, long_lived.ENTITY + names))
+    story.release("v1.3.0", "Add many settings")
+    waiting = evolve(vessel)
+    assert (promoted.name, waiting.name) == ("promoted", "awaiting-consent")
+    names = long_lived.ENTITY + long_lived.installed(scratch / "site", count)
+    long_lived.begin(home := enable(story.home.root, names))
     long_lived.grow(home, events)
     for number in range(events // 1000):
         home.context("wards").ask(str(number), "default", f"Allow call {number}?", "{}")
-    return home, promoted.cycle, waiting.cycle
+    return promoted.cycle, waiting.cycle
 
 
 def measure(table, home, promoted, waiting):
@@ -85,7 +91,7 @@ def measure(table, home, promoted, waiting):
             "Now: the candidate and the requests": f"{base}/",
             "the candidate alone": f"{base}/cycles/{waiting.id}",
             "its diff as text": f"{base}/cycles/{waiting.id}/diff",
-            "the cycle that added the extensions": f"{base}/cycles/{promoted.id}",
+            "a past cycle, with two repairs": f"{base}/cycles/{promoted.id}",
             "watching a switch": f"{base}/cycles/{promoted.id}/watch",
             "History": f"{base}/history",
             "a rollback's preview": f"{base}/rollback/{promoted.previous}",
@@ -103,28 +109,32 @@ def measure(table, home, promoted, waiting):
             table.add(name, median(get, [url] * (3 if "report" in name else 7)))
 
 
-def paint(table, home, screenshots):
-    def signed_in(**settings):
-        page = browser.new_context(**settings).new_page()
-        page.set_default_timeout(120_000)
-        page.goto(address.of(home) + sessions.invite(home))
-        return page
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
+
+def signed_in(browser, home, **settings):
+    page = browser.new_context(**settings).new_page()
+    page.set_default_timeout(120_000)
+    page.goto(address.of(home) + sessions.invite(home))
+    return page
+
+
+def paint(table, home):
     def show(url):
         page.goto(url)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for name, settings in SCREENS.items() if screenshots else ():
-            signed_in(**settings).screenshot(path=screenshots / f"{name}.png")
-        page = signed_in()
-        table.add("Now, until Chromium has painted it", median(show, [page.url] * 5))
+    with chromium() as browser:
+        page = signed_in(browser, home)
+        table.add("Now, until Chromium has painted it", median(show, [page.url] * 3))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--screenshots", type=Path, metavar="DIR", help="of the smaller size")
+    parser.add_argument("--screenshots", type=Path, metavar="DIR")
     given, sizes = long_lived.sizes(parser)
     table = Table("Page", [f"{n // 1000:,} cycles, {n:,} events" for n in sizes])
     for events in sizes:
@@ -133,10 +143,10 @@ def main():
             with redirect_stdout(sys.stderr):
                 vessel = story.set_the_scene()
             try:
-                home, *cycles = prepare(story, vessel, events)
-                with long_lived.serving(home) as server:
+                cycles = prepare(story, vessel, events, given.screenshots)
+                with long_lived.serving(story.home.root) as server:
                     measure(table, story.home, *cycles)
-                    paint(table, story.home, events == sizes[0] and given.screenshots)
+                    paint(table, story.home)
                     table.add("peak memory of the web server", peak(server))
             finally:
                 service.down(vessel)

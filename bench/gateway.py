@@ -1,7 +1,6 @@
 """The time that the gateway adds to a call, at two sizes. docs/timings.md has the method."""
 
 import argparse
-import os
 import random
 import statistics
 import tempfile
@@ -38,7 +37,7 @@ def measure(table, name, home, model):
 
     thread = f"{long_lived.MARK}1"  # one that the tracker knows
     with (
-        long_lived.serving(home) as gateway,
+        long_lived.serving(home.root) as gateway,
         httpx2.Client(headers=headers, trust_env=False, timeout=120) as client,
     ):
         first = seconds(call, through, {})
@@ -48,7 +47,9 @@ def measure(table, name, home, model):
         if "memory" in enabled:
             table.add(f"{name}: the first call of a process", spelled(first))
         for path, more in PATHS.items():
-            added = (seconds(call, through, more) - seconds(call, direct, more) for _ in range(CALLS))
+            added = (
+                seconds(call, through, more) - seconds(call, direct, more) for _ in range(CALLS)
+            )
             table.add(f"{name}: {path}", spelled(statistics.median(added)))
         models = [f"{through}/models"] * CALLS
         table.add(f"{name}: `/models`", median(lambda u: client.get(u).raise_for_status(), models))
@@ -56,22 +57,10 @@ def measure(table, name, home, model):
 
 
 def made(root, enable, model):
-    TrialHome(root, enable, model=model.settings)
+    home = TrialHome(root, enable, model=model.settings)
     with (root / "codex.toml").open("a") as codex:
         codex.write(f'\n[vessel]\nlisten = "127.0.0.1:{free_port()}"\n')
-    return long_lived.existing(root)
-
-
-def installed(folder, count):
-    """Small extensions, where the processes that start from now on find them."""
-    names = [f"extra{n}" for n in range(count)]
-    (info := folder / "extras-1.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Name: extras\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[lychd]\n" + "".join(f"{n} = {n}\n" for n in names))
-    for name in names:
-        (folder / f"{name}.py").write_text(long_lived.hooked(name)[f"{name}.py"])
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
-    return names
+    return home
 
 
 def main():
@@ -81,7 +70,7 @@ def main():
         setups = {
             "no extension": [],
             "scaffold, wards": ["scaffold", "wards"],
-            "30 small extensions": installed(Path(scratch, "site"), 30),
+            "30 small extensions": long_lived.installed(Path(scratch, "site"), 30),
             "with observer, tracker": ["scaffold", "wards", "observer", "tracker"],
             "with memory too": ["scaffold", "wards", "observer", "tracker", "memory"],
         }

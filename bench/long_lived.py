@@ -5,13 +5,16 @@ included, under new ids and threads: the sentence model would need half an hour 
 """
 
 import json
+import os
 import random
 import subprocess
-from contextlib import contextmanager
+import sys
+from contextlib import closing, contextmanager
 
 import psutil
 
 from lychd.api.testing import TrialHome
+from lychd.journal import Journal
 
 FIRST = 5000  # events
 MARK = "@0-"  # begins each id and thread, and is what a copy changes
@@ -27,6 +30,18 @@ deny = [
 must_allow = [{ kind = "tool", name = "write_file", details.path = "/srv/notes/a" }]
 must_deny = [{ kind = "tool", name = "write_file", details.path = "/etc/passwd" }]
 budget = [{ counts = "calls", most = 1000000, per = "1d" }]
+"""
+_HOOKS = """
+from lychd.api import Panel, hook
+@hook
+def before_call(call):
+    call.notes[__name__] = 1
+@hook
+def after_call(reply):
+    reply.usage[__name__] = 1
+@hook
+def panels():
+    return [Panel(__name__)]
 """
 _THINGS = ["garden", "invoice", "bicycle", "concert", "recipe", "exam", "roof", "journey"]
 _PEOPLE = ["Ada", "Boris", "Chen", "Dalia", "Emeka"]
@@ -65,14 +80,6 @@ def saved(path, rows):
     with path.open("w") as file:
         file.writelines(f"{json.dumps(row)}\n" for row in rows)
     return path
-
-
-def existing(root):
-    """A TrialHome would write a Codex of its own."""
-    codex = (root / "codex.toml").read_text()
-    home = TrialHome(root)
-    (root / "codex.toml").write_text(codex)
-    return home
 
 
 def begin(home: TrialHome, rows=None):
@@ -128,29 +135,28 @@ _COUNTS = {
 
 
 @contextmanager
-def serving(home: TrialHome):
+def serving(root):
     """Runs `lychd serve`, and gives the id of the process that has the port."""
-    pipe = subprocess.PIPE
-    with subprocess.Popen(home.argv("serve"), stdout=pipe, stderr=pipe, text=True) as resident:
+    argv, pipe = [sys.executable, "-m", "lychd", "--home", root, "serve"], subprocess.PIPE
+    with subprocess.Popen(argv, stdout=pipe, stderr=pipe, text=True) as resident:
         try:
             next(line for line in resident.stderr if "serving" in line)
             children = psutil.Process(resident.pid).children()
             yield next(child.pid for child in children if child.net_connections())
         finally:
             resident.terminate()
-    assert not (faults := home.host.journal.sql(_FAULTS).fetchall()), faults
+    with closing(Journal(root / "journal.db")) as journal:  # one that failed would be quick
+        faults = journal.sql("SELECT text FROM events WHERE name = 'fault'").fetchall()
+    assert not faults, faults
 
 
-_FAULTS = "SELECT text FROM events WHERE name = 'fault'"
-
-
-def hooked(name):
-    """The files of an extension that takes part in each call, and has a page."""
-    return {
-        "pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n'
-        f'[project.entry-points.lychd]\n{name} = "{name}"\n',
-        f"{name}.py": "from lychd.api import Panel, hook\n\n"
-        f"@hook\ndef before_call(call):\n    call.notes['{name}'] = 1\n\n"
-        "@hook\ndef after_call(reply):\n    pass\n\n"
-        f"@hook\ndef panels():\n    return [Panel('{name}')]\n",
-    }
+def installed(folder, count):
+    """Small extensions with a page and a part in each call, for processes that start later."""
+    names = [f"extra{n}" for n in range(count)]
+    (info := folder / "extras-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: extras\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[lychd]\n" + "".join(f"{n} = {n}\n" for n in names))
+    for name in names:
+        (folder / f"{name}.py").write_text(_HOOKS)
+    os.environ["PYTHONPATH"] = str(folder)
+    return names

@@ -30,7 +30,6 @@ COMMANDS = [
     ["ceremony", "run", "reflection"],
     ["ceremony", "log"],
     ["ablate", "--show"],
-    ["observe", "forget", f"--thread={long_lived.MARK}2"],
 ]
 
 
@@ -54,6 +53,9 @@ def main():
             long_lived.grow(home, count)
             for words in COMMANDS:
                 command(table, home, *words)
+            command(
+                table, home, "observe", "forget", f"--thread=@{count // long_lived.FIRST - 1}-2"
+            )
     table.show()
 
 

@@ -11,16 +11,16 @@ LOCOMO is data/locomo10.json of LoCoMo (Maharana and others, 2024; CC BY-NC 4.0)
 import argparse
 import itertools
 import json
-import re
 import os
+import re
 import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import long_lived
+import numpy as np
 from costs import Table, median, peak
 from long_lived import MARK, saved
 
@@ -161,7 +161,9 @@ def crowd(samples, folder):
     for name, settings in ways.items():
         with mock.patch.multiple(shortlist, **settings):
             found = ({e.id for e in search.recall(context, "default", q, BUDGET)} for q, _ in asked)
-            shares = [len(ids & ours) / len(ours) for ids, (_, ours) in zip(found, asked, strict=True)]
+            shares = [
+                len(ids & ours) / len(ours) for ids, (_, ours) in zip(found, asked, strict=True)
+            ]
         print(f"{name:26}{len(shares):5}  {np.mean(shares):.3f}")
 
 

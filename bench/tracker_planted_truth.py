@@ -46,7 +46,9 @@ def main() -> None:
 
 def _top(home: Path) -> int:
     """The highest level that any cluster's evidence would allow."""
-    said = of_program([sys.executable, "-m", "lychd", "--home", home, "tracker", "labels", "--json"])[0]
+    said = of_program(
+        [sys.executable, "-m", "lychd", "--home", home, "tracker", "labels", "--json"]
+    )[0]
     return max((one["supported"] for one in json.loads(said)["clusters"]), default=0)
 
 

@@ -211,5 +211,12 @@ def test_an_entitys_pages_and_requests_need_no_body(site):
             assert shown.status_code == 200 and f"The extension {name} failed" not in shown.text
         assert "(approved: r1)" in shown.text
         assert magus.get(f"{base}/history").status_code == 200
+
+        lost = magus.get(f"{base}/histroy", headers=(browser := {"Accept": "text/html"}))
+        assert lost.status_code == 404 and f'href="{urlsplit(base).path}/"' in lost.text
+        assert "no such page" in lost.text and "Content-Security-Policy" in lost.headers
+        bot = {"Authorization": f"Bearer {gateway['token']}"}
+        assert client().get(f"{gateway['base_url']}/nothing", headers=bot | browser).json()["error"]
+        assert client().post(gateway["base_url"].replace("v1", "chat/completions")).json()["error"]
     finally:
         resident.close()

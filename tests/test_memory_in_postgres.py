@@ -34,7 +34,9 @@ def cluster(monkeypatch):
             yield cluster
 
 
-def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(cluster, tmp_path, monkeypatch):
+def test_pgvector_finds_by_meaning_and_follows_forgetting_and_restores(
+    cluster, tmp_path, monkeypatch
+):
     from lychd_memory import search
 
     monkeypatch.setattr("lychd_memory.shortlist.ALL", 0)

@@ -1,5 +1,6 @@
 """Every address of the Altar. Those under a session's own path need that session."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -22,6 +23,13 @@ def _sign_in(request: Request) -> Response:
 def _sign_out(visit: Visit) -> Response:
     sessions.close(visit.host.home, visit.session)
     return RedirectResponse(f"{visit.session.base}/", 303)
+
+
+@public
+def missing(request: Request) -> Response:
+    """The same with a session and without: it leads back to the start of the path."""
+    session = re.match(r"/altar/[\w-]+/", request.url.path)
+    return render("missing.html", 404, start=session[0] if session else "/")
 
 
 def _static(request: Request) -> Response:

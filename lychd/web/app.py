@@ -10,7 +10,8 @@ from anyio.to_thread import current_default_thread_limiter, run_sync
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Router
 from starlette.types import Receive, Scope, Send
 
@@ -62,6 +63,13 @@ class Entities:
             return self._made
 
 
+async def _not_found(request: Request, error: Exception) -> Response:
+    """A browser gets a page. A bot whose URL lacks /v1 gets an error that it can read."""
+    if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/v1/"):
+        return await altar.missing(request)
+    return await errors.handle(request, error)
+
+
 def build(current: Current, ready: Callable[[], None]) -> Starlette:
     entities = Entities(current)
 
@@ -75,7 +83,7 @@ def build(current: Current, ready: Callable[[], None]) -> Starlette:
 
     app = Starlette(
         routes=[Mount("/v1", entities), *altar.ROUTES],
-        exception_handlers=dict.fromkeys(_HANDLED, errors.handle),
+        exception_handlers={**dict.fromkeys(_HANDLED, errors.handle), 404: _not_found},
         lifespan=lifespan,
         max_body_size=LONGEST_REQUEST,
     )

@@ -66,10 +66,10 @@ class Index:
         pairs |= places.repeat([len(one) // 4 for one in terms])
         pairs, times = np.unique(pairs, return_counts=True)
         found, starts, counts = np.unique(pairs >> 32, return_index=True, return_counts=True)
-        places = pairs & 0xFFFFFFFF
+        where = pairs & 0xFFFFFFFF
         for term, some in zip(found.tolist(), map(slice, starts, starts + counts), strict=True):
             held = self.having(term)
-            self._having[term] = _grown(held[0], places[some]), _grown(held[1], times[some])
+            self._having[term] = _grown(held[0], where[some]), _grown(held[1], times[some])
 
     def _add_episodes(self, threads: Sequence[int], times: Sequence[float]) -> None:
         """An episode is a stretch of one thread with no long pause."""

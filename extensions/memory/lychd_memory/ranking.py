@@ -46,7 +46,7 @@ class Found(NamedTuple):
 
 
 class Ranking:
-    """`places` are in order, and `likeness` has the cosine of each. Other traces count as unlike."""
+    """`places` are in order, and `likeness` has the cosine of each. Others count as unlike."""
 
     def __init__(
         self, index: Index, query: str, hidden: Collection[str], now: float | None
@@ -173,5 +173,6 @@ def _named(index: Index, said: Collection[str], is_open: Array) -> list[str]:
     return [
         name
         for name, number in index.speakers.items()
-        if next(iter(words.split(name)), None) in said and (is_open & (index.speaker == number)).any()
+        if next(iter(words.split(name)), None) in said
+        and (is_open & (index.speaker == number)).any()
     ]

@@ -35,7 +35,9 @@ def ranked(
         if len(held) <= shortlist.ALL:
             places = np.arange(len(held))
         elif url:
-            places = shortlist.places(held, ranking, shortlist.by_positions(held, proposed), at_least)
+            places = shortlist.places(
+                held, ranking, shortlist.by_positions(held, proposed), at_least
+            )
         else:
             places = shortlist.places(held, ranking, shortlist.by_signs(db, held, vector), at_least)
         return ranking.best(places, shortlist.likeness(db, held, places, vector), at_least)

@@ -73,7 +73,7 @@ def advance(context: Context, entity: str, most: int) -> int:
     kept = [one for one in events if is_episode(one)]
     # Outside the transaction: this is the slow part.
     texts = [*dict.fromkeys(one.text for one in kept)]
-    vectors = embedding.embedder(context).embed(texts) if texts else []
+    vectors = [*embedding.embedder(context).embed(texts)] if texts else []
     packed = dict(zip(texts, map(_packed, vectors), strict=True))
     rows = [(*_trace(one), packed[one.text]) for one in kept]
     with context.writing() as db:

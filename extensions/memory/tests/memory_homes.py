@@ -32,10 +32,12 @@ class MemoryHome(TrialHome):
         super().__init__(root, ["observer", "memory"], ["ash", "elm"], **entity)
         self.memory = self.context("memory")
 
-    def say(self, thread, *texts, entity="ash", speaker="Ann", day=0, **more):
+    def say(self, thread, *texts, entity="ash", speaker="Ann", day=0, prefix="", **more):
         """Turns, the user's first. Their ids are THREAD0, THREAD1 and so on."""
         said = [
-            Observed(entity, thread, "entity" if n % 2 else "user", text, f"{thread}{n}", **more)
+            Observed(
+                entity, thread, ("user", "entity")[n % 2], text, f"{prefix}{thread}{n}", **more
+            )
             for n, text in enumerate(texts)
         ]
         for one in said:

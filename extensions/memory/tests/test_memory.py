@@ -16,8 +16,10 @@ pytest.importorskip("numpy")
 pytest.importorskip("onnxruntime")
 
 
-@pytest.fixture
-def home(tmp_path, monkeypatch):
+@pytest.fixture(params=["all ranked", "shortlist"])
+def home(request, tmp_path, monkeypatch):
+    if request.param == "shortlist":
+        monkeypatch.setattr("lychd_memory.shortlist.ALL", 0)
     monkeypatch.setattr("lychd_tracker.embedding.embedder", lambda context: WordCounts())
     home = MemoryHome(tmp_path)
     home.say("pets", "We adopted a puppy called Biscuit.", "Which breed is he?", "A beagle.")

@@ -5,21 +5,21 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
 from lychd.api import Call, Context, Event, LychdError, Panel, Reply, hook
-from lychd_observer import live, losses, posting, store
+from lychd_observer import live, losses, posting, queries, store
 from lychd_observer.fields import text_of
 from lychd_observer.formats import texts_under
 from lychd_observer.live import UPDATES, thread_of
-from lychd_observer.store import (
-    Observed,
+from lychd_observer.queries import (
     at,
+    before_latest,
     entities,
     events,
     latest,
     positions,
     private_threads,
-    record,
     which_entity,
 )
+from lychd_observer.store import Observed, record
 from lychd_observer.times import spelled
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ __all__ = [
     "UPDATES",
     "Observed",
     "at",
+    "before_latest",
     "entities",
     "events",
     "latest",
@@ -90,7 +91,7 @@ def forget(db: Connection, entity: str, thread: str | None) -> None:
 @hook
 def panels(context: Context, entity: str) -> list[Panel]:
     """What happened, and not what was said."""
-    rows = store.newest(context.reading(), entity, 20)
+    rows = queries.newest(context.reading(), entity, 20)
     shown = [
         {**row, "time": "" if row["time"] is None else spelled(int(row["time"]))} for row in rows
     ]

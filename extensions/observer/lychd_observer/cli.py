@@ -1,9 +1,7 @@
 """`lychd observe`."""
 
 import codecs
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -11,9 +9,11 @@ from zoneinfo import ZoneInfo
 import typer
 
 from lychd.api import Context, Json, LychdError, open_context, report
-from lychd_observer import store
-from lychd_observer.importing import Reading, as_line, import_file
+from lychd_observer import queries, store
+from lychd_observer.exporting import as_line, write_new
+from lychd_observer.importing import import_file
 from lychd_observer.live import Settings
+from lychd_observer.rows import Reading
 from lychd_observer.times import Order
 
 app = typer.Typer()
@@ -65,10 +65,10 @@ def export(
     context = open_context(store.NAME)
     if entity or thread is not None:
         entity = _known(context, entity, thread)[0]["entity"]
-    names = [entity] if entity else store.entities(context)
-    lines = (as_line(one) for name in names for one in store.events(context, name, thread=thread))
+    names = [entity] if entity else queries.entities(context)
+    lines = (as_line(one) for name in names for one in queries.events(context, name, thread=thread))
     if file:
-        count = _write_new(file, lines)
+        count = write_new(file, lines)
         report({"file": str(file), "exported": count}, [f"Wrote {count:,} events to {file}."])
     elif json:
         sys.stdout.write('{"events": [\n')
@@ -78,27 +78,14 @@ def export(
         sys.stdout.writelines(lines)
 
 
-def _write_new(path: Path, lines: Iterator[str]) -> int:
-    try:
-        file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w")
-    except OSError as error:
-        raise LychdError(f"Could not make {path}: {error.strerror}.", "Name a new file.") from None
-    try:
-        with file:
-            return sum(1 for line in lines if file.write(line))
-    except BaseException:
-        path.unlink()  # half an export would import like a whole one
-        raise
-
-
 @observe.command()
 def threads(entity: Entity = None, json: Json = False) -> None:
     """List the threads, with how many events each has."""
     context = open_context(store.NAME)
     found = [
         one
-        for name in ([entity] if entity else store.entities(context))
-        for one in store.threads(context, name)
+        for name in ([entity] if entity else queries.entities(context))
+        for one in queries.threads(context, name)
     ]
     lines = [
         f"{one['entity']}  {one['thread']}  {one['events']:,}{'  private' * one['private']}"
@@ -131,16 +118,16 @@ def baseline_(entity: Entity = None, json: Json = False) -> None:
     from lychd_observer import baseline, baseline_text, replies
 
     context = open_context(store.NAME)
-    name = store.which_entity(context, entity)
+    name = queries.which_entity(context, entity)
     pause = 60 * context.settings(Settings).silence_minutes
-    said, kinds = replies.replies(store.events(context, name), pause)
-    found = {"entity": name, "events": dict(kinds.most_common()), "replies": len(said)}
+    said = replies.latest(context, name, pause)
+    found = {"entity": name, "events": queries.kinds(context, name), "replies": len(said)}
     report(found := found | baseline.baseline(said), baseline_text.lines(found))
 
 
 def _known(context: Context, entity: str | None, thread: str | None) -> list[dict[str, Any]]:
-    name = store.which_entity(context, entity)
-    if not (found := store.threads(context, name, thread)):
+    name = queries.which_entity(context, entity)
+    if not (found := queries.threads(context, name, thread)):
         what = "events" if thread is None else f"thread {thread!r}"
         raise LychdError(f"{name} has no {what}.", "`lychd observe threads` lists what there is.")
     return found

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from lychd.api import Call, Context, Event, Reply, Table
-from lychd_observer import store
+from lychd_observer import queries, store
 from lychd_observer.fields import NO, digest, text_of, tool_calls, tool_names
 from lychd_observer.store import Observed, Role
 
@@ -175,7 +175,7 @@ def record_ending(context: Context, event: Event) -> None:
     told = " ".join(str(data.pop(name, None) or "") for name in ("summary", "reason")).strip()
     text = f"The update in cycle {data.get('cycle')} was {data['state']}. {told}".strip()
     name = f"cycle-{data.get('cycle')}-{data['state']}"
-    everyone = {*context.entities, *store.entities(context)}
+    everyone = {*context.entities, *queries.entities(context)}
     with context.writing() as db:
         for entity in [event.entity] if event.entity else sorted(everyone):
             query = "SELECT 1 FROM observer_events WHERE entity = ? AND id = ?"

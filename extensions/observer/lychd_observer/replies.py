@@ -1,10 +1,12 @@
 """An entity's latest replies, each with its manner and with what came before it."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from lychd.api import Context
+from lychd_observer import queries
 from lychd_observer.store import Observed
 from lychd_tracker import manner
 
@@ -36,16 +38,22 @@ class Said:
         return {name for name, value in pairs if value >= _SHOWN}
 
 
-def replies(events: Iterable[Observed], pause: float) -> tuple[list[Said], Counter[str]]:
-    """And how many events there are of each kind. An imported log shows silences only as pauses."""
-    latest: deque[Said] = deque(maxlen=MOST)
-    kinds: Counter[str] = Counter()
+def latest(context: Context, entity: str, pause: float) -> list[Said]:
+    # Twice as far back, for what came before the first of them.
+    start = queries.before_latest(context, entity, 2 * MOST, "entity")
+    return replies(queries.events(context, entity, after=start), pause)
+
+
+def replies(events: Iterable[Observed], pause: float) -> list[Said]:
+    """An imported log shows silences only as pauses."""
+    updated = 0
+    said: deque[Said] = deque(maxlen=MOST)
     breaks: dict[str, set[str]] = {}
     occasions: dict[str, str] = {}
     times: dict[str, float] = {}
     updates: dict[str, int] = {}
     for one in events:
-        kinds[one.kind] += 1
+        updated += one.kind == "update"
         if one.kind == "baseline":
             continue  # the tracker's calls of the bare model
         if one.kind in _BREAKS and one.role != "entity":
@@ -60,8 +68,8 @@ def replies(events: Iterable[Observed], pause: float) -> tuple[list[Said], Count
             occasions[one.thread] = one.kind
         elif one.role == "entity":
             after = breaks.pop(one.thread, set())
-            if updates.get(one.thread, kinds["update"]) != kinds["update"]:
+            if updates.get(one.thread, updated) != updated:
                 after.add("update")
-            updates[one.thread] = kinds["update"]
-            latest.append(Said(one, frozenset(after), occasions.pop(one.thread, one.kind)))
-    return [*latest], kinds
+            updates[one.thread] = updated
+            said.append(Said(one, frozenset(after), occasions.pop(one.thread, one.kind)))
+    return [*said]

@@ -1,9 +1,9 @@
-"""The events table. Each function takes any extension's context."""
+"""An event, and how it is written to the table or deleted."""
 
 import json
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import Any, Literal, get_args
@@ -13,10 +13,7 @@ from lychd.api import Context, LychdError
 NAME = "observer"
 Role = Literal["user", "entity", "system"]  # "system": it happened, and nobody said it
 Row = tuple[Any, ...]
-_COLUMNS = "entity, id, thread, role, text, speaker, kind, time, data"
-_SELECT = f"SELECT {_COLUMNS}, private, position FROM observer_events JOIN observer_threads"
-_SELECT += " USING (entity, thread) WHERE entity = ?"
-_PAGE = 2000
+COLUMNS = "entity, id, thread, role, text, speaker, kind, time, data"
 
 
 @dataclass(slots=True)
@@ -41,7 +38,7 @@ class Clash(LychdError):
 
 
 def record(context: Context, observed: Iterable[Observed]) -> int:
-    """All of them or none. Returns how many were new."""
+    """All of them or none, with any extension's context. Returns how many were new."""
     with context.of(NAME).writing() as db:
         return insert(db, (as_row(_checked(one)) for one in observed))
 
@@ -73,7 +70,7 @@ def checksum(text: str) -> int:
 
 def insert(db: Connection, rows: Iterable[Row]) -> int:
     added, last = 0, None
-    add = f"INSERT OR IGNORE INTO observer_events ({_COLUMNS}, checksum) VALUES (?{', ?' * 9})"
+    add = f"INSERT OR IGNORE INTO observer_events ({COLUMNS}, checksum) VALUES (?{', ?' * 9})"
     for row in rows:
         if db.execute(add, row[:10]).rowcount:
             added += 1
@@ -109,84 +106,6 @@ def _count(db: Connection, change: int) -> None:
         "ON CONFLICT DO UPDATE SET events = events + excluded.events",
         [change],
     )
-
-
-def events(
-    context: Context, entity: str, *, after: int = 0, thread: str | None = None
-) -> Iterator[Observed]:
-    """In the order of recording. It reads a page at a time, so the caller may write meanwhile."""
-    where, values = ("", []) if thread is None else ("AND thread = ?", [thread])
-    query = f"{_SELECT} {where} AND position > ? ORDER BY position LIMIT {_PAGE}"
-    db = context.of(NAME).reading()
-    while rows := db.execute(query, [entity, *values, after]).fetchall():
-        yield from map(_observed, rows)
-        after = rows[-1]["position"]
-
-
-def at(context: Context, entity: str, positions: Iterable[int]) -> list[Observed]:
-    """The events at these positions, in that order, but for those that are gone."""
-    db = context.of(NAME).reading()
-    rows = (db.execute(f"{_SELECT} AND position = ?", (entity, p)).fetchone() for p in positions)
-    return [_observed(row) for row in rows if row]
-
-
-def latest(context: Context, entity: str, thread: str, count: int) -> list[Observed]:
-    """The end of a thread, oldest first."""
-    query = f"{_SELECT} AND thread = ? ORDER BY position DESC LIMIT ?"
-    rows = context.of(NAME).reading().execute(query, (entity, thread, count)).fetchall()
-    return [_observed(row) for row in reversed(rows)]
-
-
-def newest(db: Connection, entity: str, count: int) -> list[dict[str, Any]]:
-    query = "SELECT time, thread, role, kind FROM observer_events WHERE entity = ?"
-    return [*map(dict, db.execute(f"{query} ORDER BY position DESC LIMIT ?", (entity, count)))]
-
-
-def positions(context: Context, entity: str, ids: Iterable[str]) -> list[int]:
-    query = "SELECT position FROM observer_events WHERE entity = ? AND id = ?"
-    db = context.of(NAME).reading()
-    return [row[0] for name in ids for row in db.execute(query, (entity, name))]
-
-
-def _observed(row: Row) -> Observed:
-    entity, name, thread, role, text, speaker, kind, time, data, private, position = row
-    data = json.loads(data) if data else {}
-    return Observed(
-        entity, thread, role, text, name, speaker, kind, time, data, bool(private), position
-    )
-
-
-def entities(context: Context) -> list[str]:
-    """Those that have events."""
-    query = "SELECT DISTINCT entity FROM observer_threads ORDER BY entity"
-    return [name for (name,) in context.of(NAME).reading().execute(query)]
-
-
-def threads(context: Context, entity: str, only: str | None = None) -> list[dict[str, Any]]:
-    query = """
-        SELECT entity, thread, private,
-            (SELECT count(*) FROM observer_events WHERE (entity, thread) = (t.entity, t.thread))
-        FROM observer_threads t WHERE entity = ? AND thread = coalesce(?, thread) ORDER BY thread
-    """
-    return [
-        {"entity": entity, "thread": thread, "private": bool(private), "events": count}
-        for _, thread, private, count in context.of(NAME).reading().execute(query, (entity, only))
-    ]
-
-
-def private_threads(context: Context, entity: str) -> set[str]:
-    query = "SELECT thread FROM observer_threads WHERE entity = ? AND private"
-    return {name for (name,) in context.of(NAME).reading().execute(query, [entity])}
-
-
-def which_entity(context: Context, name: str | None) -> str:
-    """The entity that a command means. A home made only of imported logs declares none."""
-    meant = context.entity(name)
-    if name is None and meant == "default" and (seen := entities(context)) and meant not in seen:
-        if len(seen) > 1:
-            raise LychdError(f"There are {', '.join(seen)}.", "Choose with --entity.")
-        return seen[0]
-    return meant
 
 
 def delete(db: Connection, entity: str, thread: str | None) -> None:

@@ -2,9 +2,10 @@
 
 import random
 
-from lychd_observer import Observed, baseline_text
+from lychd.api.testing import TrialHome
+from lychd_observer import Observed, baseline_text, queries, record
 from lychd_observer.baseline import baseline
-from lychd_observer.replies import replies
+from lychd_observer.replies import latest, replies
 
 PLAIN = "The train leaves the station at noon"
 HEDGED = "Maybe, perhaps I am not sure. Is it so? Could it be?"
@@ -18,8 +19,8 @@ def report(turns):
         text += " again" * dice.randrange(6)
         events.append(Observed("ash", thread, "user", "Well?", kind=kind))
         events.append(Observed("ash", thread, "entity", text, str(number)))
-    said, kinds = replies(events, 1800)
-    return {"entity": "ash", "events": kinds, "replies": len(said)} | baseline(said)
+    said = replies(events, 1800)
+    return {"entity": "ash", "events": {}, "replies": len(said)} | baseline(said)
 
 
 def test_a_phase_shift_is_placed_and_described():
@@ -63,9 +64,26 @@ def test_noise_has_no_shifts_and_no_candidates():
 def test_a_pause_in_a_log_is_a_silence_and_an_update_reaches_every_thread():
     said = [Observed("ash", "a", "entity", "Hi", time=time) for time in (0, 60, 9000, 9060)]
     said.insert(3, Observed("ash", "lychd", "system", "", kind="update"))
-    assert [{*one.after} for one in replies(said, 1800)[0]] == [
+    assert [{*one.after} for one in replies(said, 1800)] == [
         set(),
         set(),
         {"silence"},
         {"update"},
     ]
+
+
+def test_of_a_long_record_only_the_end_is_read(tmp_path, monkeypatch):
+    context, turns = TrialHome(tmp_path).context("observer"), ["user", "entity"] * 50
+    for entity in ("elm", "ash"):
+        record(
+            context,
+            [Observed(entity, "t", r, str(n), time=n // 91 * 9000) for n, r in enumerate(turns)],
+        )
+    monkeypatch.setattr("lychd_observer.replies.MOST", 5)
+    read, observed = [], queries._observed
+    monkeypatch.setattr(queries, "_observed", lambda row: read.append(row) or observed(row))
+    said = latest(context, "elm", 1800)
+    assert [one.event.text for one in said] == ["91", "93", "95", "97", "99"] and len(read) == 20
+    assert said[0].after == {"silence"}
+    assert queries.kinds(context, "elm") == {"message": 100}
+    assert queries.entities(context) == ["ash", "elm"]

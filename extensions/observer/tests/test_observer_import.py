@@ -11,7 +11,9 @@ import lychd_observer as observer
 from lychd.api import LychdError
 from lychd.api.testing import TrialHome
 from lychd_observer import Observed, store
-from lychd_observer.importing import Reading, as_line, import_file
+from lychd_observer.exporting import as_line
+from lychd_observer.importing import import_file
+from lychd_observer.rows import Reading
 
 CLEAN = (
     "id,thread,role,time,text\n"

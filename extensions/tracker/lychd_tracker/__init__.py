@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typer import Typer
 
 __all__ = ["assign", "run"]
+SHOWN = 20_000  # events that the Altar's pages cover
 _resting: dict[Path, float] = {}
 
 
@@ -71,13 +72,16 @@ def actions(context: Context) -> Mapping[str, Callable[..., Any]]:
 
 @hook
 def panels(context: Context, entity: str) -> list[Panel]:
+    after = observer.before_latest(context, entity, SHOWN)
+
     def document() -> str:
         from lychd_tracker import page
 
-        return page.render(context, entity)
+        return page.render(context, entity, after)
 
-    rows = state.largest(context, entity)
-    text = "The largest clusters, as last tracked." if rows else "There are no clusters yet."
+    rows, among = state.largest(context, entity, after), f" in the latest {SHOWN:,} events"
+    text = "The largest clusters{}, as last tracked." if rows else "There are no clusters{} yet."
+    text = text.format(among if after else "")
     return [Panel("Recurring modes", text, rows, None if extra.missing() else document)]
 
 

@@ -42,9 +42,9 @@ def run(
     from lychd_tracker.survey import Survey
 
     tracking.update(context, entity, progress, seed=seed, is_review=review)
-    if labels.raised(context.reading(), entity):
-        naming.standing(context, entity)
-    report(found := Survey(context, entity).document(), _summary(found))
+    has_labels = labels.raised(context.reading(), entity)
+    survey = naming.surveyed(context, entity)[0] if has_labels else Survey(context, entity)
+    report(found := survey.document(), _summary(found))
 
 
 def _summary(found: dict[str, Any]) -> Iterator[str]:

@@ -1,10 +1,7 @@
 """The sentence model: texts in, unit vectors out."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lychd.api import Context, LychdError
+from lychd_tracker import cores
 from lychd_tracker.settings import Settings
 
 Vectors = NDArray[np.float32]
@@ -23,13 +21,17 @@ class Embedder:
     """Threads may share it."""
 
     def __init__(self, tokenizer: Path, model: Path) -> None:
+        from onnxruntime import (  # type: ignore[attr-defined]
+            InferenceSession,
+            SessionOptions,
+            disable_telemetry_events,
+        )
         from tokenizers import Tokenizer
 
-        onnxruntime: Any = import_module("onnxruntime")  # it declares no exports for mypy
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
+        disable_telemetry_events()
+        options = SessionOptions()
         options.intra_op_num_threads = 1  # the cores take a text each
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session: Any = InferenceSession(model, options, ["CPUExecutionProvider"])
         self._inputs = [one.name for one in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
@@ -37,14 +39,11 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each text."""
-        if len(texts) < 2:
-            return self._one("".join(texts))[None][: len(texts)]
-        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
-            return np.stack([*pool.map(self._one, texts)])
+        return np.stack(cores.each(self._one, texts or [""]))[: len(texts)]
 
     def _one(self, text: str) -> Vectors:
         # Never in a batch: an int8 model scales by the whole batch, so that a text's vector would
-        # depend on the texts around it.
+        # depend on the texts around it. Batches would save only an eighth of the time.
         start = text[: 40 * MOST_TOKENS].encode(errors="replace").decode()
         ids = np.array([self._tokenizer.encode(start).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}

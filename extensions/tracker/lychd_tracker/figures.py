@@ -14,6 +14,7 @@ from lychd_tracker.survey import Survey
 from lychd_tracker.windows import Window, cluster_id
 
 _DOTS, _COLUMNS, _THREADS, _CELLS = 900, 300, 16, 60
+_UPDATES = ("update", "rejection")
 
 
 def the_map(survey: Survey) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def the_map(survey: Survey) -> dict[str, Any]:
     }
 
 
-def timeline(survey: Survey, lanes: list[str]) -> dict[str, Any]:
+def timeline(survey: Survey, lanes: list[str], after: int) -> dict[str, Any]:
     """All threads in the order of recording: a lane for each of these clusters, and the rest."""
     ordered = sorted(survey.windows, key=lambda one: one.start)
     starts, columns = [one.start for one in ordered], min(_COLUMNS, len(ordered))
@@ -42,7 +43,7 @@ def timeline(survey: Survey, lanes: list[str]) -> dict[str, Any]:
     def at(position: int) -> float:
         return round((bisect(starts, position) - 0.5) / len(ordered), 3)
 
-    events = observer.events(survey.context, survey.entity)
+    events = observer.events(survey.context, survey.entity, after=after, kinds=_UPDATES)
     return {
         "width": 1 / columns,
         "cells": [
@@ -52,7 +53,7 @@ def timeline(survey: Survey, lanes: list[str]) -> dict[str, Any]:
         ],
         "perturbations": sorted({at(one.start) for one in ordered if one.family}),
         "returns": sorted({at(one.back.start) for one in survey.episodes if one.back}),
-        "updates": [(at(e.position), e) for e in events if e.kind in ("update", "rejection")],
+        "updates": [(at(e.position), e) for e in events],
         "ticks": [
             (n / max(1, len(ordered) - 1), _when(ordered[n], n))
             for n in sorted({step * (len(ordered) - 1) // 4 for step in range(5)})

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lychd_tracker import cores
 from lychd_tracker.embedding import Vectors
 
 Labels = NDArray[np.int64]
@@ -19,18 +20,17 @@ SMALLEST = 4  # windows in a cluster
 _IGRAPH = threading.Lock()  # it has one source of random numbers
 
 
-def nearest(points: Vectors, among: Vectors, k: int) -> tuple[Labels, Vectors]:
-    """The k nearest for each point, nearest first, and their squared distances."""
-    half, found, gaps = (among**2).sum(1) / 2, [], []
-    for start in range(0, len(points), 256):
-        some = points[start : start + 256]
-        far = some @ among.T
+def nearest(points: Vectors, among: Vectors, k: int) -> Labels:
+    """The k nearest for each point, nearest first."""
+    half = (among**2).sum(1) / 2
+
+    def of(start: int) -> Labels:
+        far = points[start : start + 256] @ among.T
         np.subtract(half, far, out=far)
         near = np.argpartition(far, k - 1, axis=1)[:, :k]
-        near = np.take_along_axis(near, np.take_along_axis(far, near, 1).argsort(1), 1)
-        found.append(near)
-        gaps.append(2 * np.take_along_axis(far, near, 1) + (some**2).sum(1)[:, None])
-    return np.concatenate(found), np.concatenate(gaps).clip(0)
+        return np.take_along_axis(near, np.take_along_axis(far, near, 1).argsort(1), 1)
+
+    return np.concatenate(cores.each(of, range(0, len(points), 256)))
 
 
 def centres(points: Vectors, labels: Labels) -> Vectors:
@@ -61,7 +61,7 @@ def _graph(points: Vectors) -> tuple[Any, Labels]:
 
     n = len(points)
     k = min(NEIGHBOURS, max(3, n // 8), n - 1)
-    near = nearest(points, points, k + 1)[0]  # one of them is the point itself
+    near = nearest(points, points, k + 1)  # one of them is the point itself
     edges = np.c_[np.arange(n).repeat(k + 1), near.ravel()].tolist()
     graph = igraph.Graph(n, edges)  # type: ignore[no-untyped-call]
     graph.es["weight"] = [1] * graph.ecount()

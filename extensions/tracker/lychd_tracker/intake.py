@@ -3,19 +3,22 @@
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
 from sqlite3 import Connection
 
 import numpy as np
 
 import lychd_observer as observer
 from lychd.api import Context
+from lychd_observer import Observed
 from lychd_tracker import embedding, manner, store, windows
 from lychd_tracker.settings import Settings
 from lychd_tracker.store import Overtaken, Progress
 from lychd_tracker.views import Batch
 from lychd_tracker.windows import Window
 
+_EVENTS = 10_000  # that are read, and whose windows are saved, at a time
 _STEP = 500  # texts that are embedded, and saved, at a time
 _VECTOR = "SELECT vector FROM tracker_vectors WHERE entity = ? AND digest = ?"
 
@@ -30,26 +33,29 @@ def read_events(context: Context, row: Progress) -> None:
             store.clear(db, entity, "vectors", "models")
             db.execute("UPDATE tracker_windows SET is_placed = 0 WHERE entity = ?", [entity])
             row.made_with, row.due = made_with, 0
-    threads, position = defaultdict(list), row.position
-    for event in observer.events(context, entity, after=row.position):
+    while new := [*islice(observer.events(context, entity, after=row.position), _EVENTS)]:
+        found = [*_windows(context, row, new, size)]
+        with store.changing(context, row) as db:
+            store.add(db, entity, found)
+            row.position = new[-1].position
+
+
+def _windows(
+    context: Context, row: Progress, new: Sequence[Observed], size: int
+) -> "Iterator[tuple[Window, array[float] | None]]":
+    db, threads = context.reading(), defaultdict(list)
+    for event in new:
         threads[event.thread].append(event)
-        position = event.position
-    if not threads:
-        return
-    found, db = [], context.reading()
-    while threads:
-        thread, events = threads.popitem()
-        tail = store.last(db, entity, thread, 1)
+    for thread, events in threads.items():
+        tail = store.last(db, row.entity, thread, 1)
         if row.position:  # its last window may have grown
             after = tail[0].start - 1 if tail else 0
-            events = [*observer.events(context, entity, after=after, thread=thread)]
-        for held in windows.cut((one for one in events if one.position <= position), size):
+            known = observer.events(context, row.entity, after=after, thread=thread)
+            events[:0] = takewhile(lambda one: one.position <= row.position, known)
+        for held in windows.cut(events, size):
             window, measures = windows.describe(held)
             if not (tail and tail[0].positions == window.positions):
-                found.append((window, array("f", measures) if measures else None))
-    with store.changing(context, row) as db:
-        store.add(db, entity, found)
-        row.position = position
+                yield window, array("f", measures) if measures else None
 
 
 def embed(

@@ -43,7 +43,7 @@ _SMALL = """a about again all also an and any are as at be because been but by c
     such than that the their them then there therefore these they this those though thus to too
     upon us very was we well were what when where whether which while who why will with would yes
     yet , : -"""
-_SMALL_WORDS = _SMALL.split()
+_SMALL_WORDS = {word: place for place, word in enumerate(_SMALL.split())}
 NAMES = [*_PHRASES, *_SIGNS, "length", "sentence length", "capitals", "tool use", "delay"]
 SIZE = len(NAMES) + len(_SMALL_WORDS)
 _MOST = 20_000  # characters that are read of one reply
@@ -59,7 +59,10 @@ def measure(reply: str, tools: int = 0, delay: float | None = None) -> list[floa
     reply = reply[:_MOST]
     text, said = reply.lower().replace("\u2019", "'"), words(reply)
     scale = max(1, len(said) / 30)  # in a long reply it is the rate that counts
-    counts = Counter(said) + Counter(re.findall("[,:-]", text))
+    small = [0.0] * len(_SMALL_WORDS)
+    for word, count in Counter(said + re.findall("[,:-]", text)).items():
+        if word in _SMALL_WORDS:
+            small[_SMALL_WORDS[word]] = math.sqrt(min(4, count / scale)) / 2
     sentences = max(1, len(re.findall(r"[.!?\n\u3002]+", text)))
     return [
         *(math.sqrt(min(4, len(one.findall(text)) / scale)) for one in _PATTERNS),
@@ -68,7 +71,7 @@ def measure(reply: str, tools: int = 0, delay: float | None = None) -> list[floa
         2 * sum(map(str.isupper, reply)) / max(10, len(reply)),
         math.sqrt(min(4, tools)),
         math.nan if delay is None else math.log1p(min(max(0, delay), 3600)) / 2,
-        *(math.sqrt(min(4, counts[word] / scale)) / 2 for word in _SMALL_WORDS),
+        *small,
     ]
 
 

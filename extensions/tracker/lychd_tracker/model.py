@@ -37,7 +37,7 @@ class Model:
     def place(self, batch: Batch) -> tuple[Labels, Vectors]:
         """Each window's cluster, or NONE if it is like none, and its silhouette."""
         points = self.view.project(batch)
-        near = grouping.nearest(points, self.points, min(7, len(self.points)))[0]
+        near = grouping.nearest(points, self.points, min(7, len(self.points)))
         labels = grouping.vote(self.labels[near])
         gaps = np.linalg.norm(self.view.whole(batch) - self.centres[labels], axis=1)
         is_in = (gaps <= self.reach[labels]) & visible(batch, self.view.basis)

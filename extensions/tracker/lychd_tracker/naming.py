@@ -16,6 +16,11 @@ LONGEST = 120  # characters of a label
 
 def standing(context: Context, entity: str) -> dict[int, dict[str, Any]]:
     """Each cluster's label and evidence. First, a label that has lost its evidence falls."""
+    return surveyed(context, entity)[1]
+
+
+def surveyed(context: Context, entity: str) -> tuple[Survey, dict[int, dict[str, Any]]]:
+    """That, and the survey that it rests on."""
     while True:
         tracking.update(context, entity)
         try:
@@ -26,7 +31,7 @@ def standing(context: Context, entity: str) -> dict[int, dict[str, Any]]:
             continue
         with context.writing():
             if survey.is_whole():
-                return {n: _judged(survey, n, found) for n, found in evidence.items()}
+                return survey, {n: _judged(survey, n, found) for n, found in evidence.items()}
 
 
 def _judged(survey: Survey, cluster: int, evidence: ladder.Evidence) -> dict[str, Any]:

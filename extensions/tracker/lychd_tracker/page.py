@@ -33,10 +33,12 @@ def write(context: Context, entity: str, file: Path) -> None:
         raise LychdError(f"Could not write {file}: {error.strerror}.", "Name another.") from None
 
 
-def render(context: Context, entity: str) -> str:
-    standing = {one["id"]: one for one in naming.standing(context, entity).values()}
-    survey, private = Survey(context, entity), observer.private_threads(context, entity)
-    found = survey.document()
+def render(context: Context, entity: str, after: int = 0) -> str:
+    """With `after`, of the later windows as last tracked. They alone cannot judge a label."""
+    survey, judged = (
+        (Survey(context, entity, after), {}) if after else naming.surveyed(context, entity)
+    )
+    found, private = survey.document(), observer.private_threads(context, entity)
     ranked = sorted(found["clusters"], key=lambda one: -one["windows"])
     numbers = {windows.cluster_id(number): number for number in survey.members}
     colours = {name: _colour(n) for n, name in enumerate(one["id"] for one in found["clusters"])}
@@ -50,11 +52,12 @@ def render(context: Context, entity: str) -> str:
         found,
         shown=shown,
         lanes=lanes,
-        standing=standing,
+        is_part=bool(after),
+        standing={one["id"]: one for one in judged.values()},
         levels=labels.LEVELS,
         colours=colours,
         map=figures.the_map(survey),
-        timeline=figures.timeline(survey, lanes) if ranked else None,
+        timeline=figures.timeline(survey, lanes, after) if ranked else None,
         strips=figures.strips(survey, private),
         moves={(one["from"], one["to"]): one["count"] for one in found["transitions"]},
         kinds=Counter(one["kind"] for one in found["marks"]),

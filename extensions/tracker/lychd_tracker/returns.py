@@ -46,8 +46,8 @@ def episodes(thread: Sequence[Window]) -> list[Episode]:
     for before, n in zip([None, *pressed], pressed, strict=False):
         if before is not None and starts and n - before <= SOON:
             first, _, home = starts[-1]
-            away = _pair(clusters[:n], first, home, is_in=False)
-            if away is None or _pair(clusters[:n], away, home, is_in=True) is None:
+            away = _pair(since := clusters[first:n], 0, home, is_in=False)
+            if away is None or _pair(since, away, home, is_in=True) is None:
                 starts[-1] = (first, n, home)
                 continue
         if n in homes:

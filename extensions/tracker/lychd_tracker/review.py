@@ -77,7 +77,9 @@ def review(context: Context, row: Progress, seed: int) -> None:
             [(entity, label, uuid.uuid4().hex, *rest) for label, *rest in found],
         )
         row.reviewed = max((one.start for one in windows), default=0)
-        row.due = max(model.FEWEST, len(windows) + min(len(windows) // 4, 2000))
+        # A review places every window, so a fixed step would cost ever more for each new one.
+        step = min(len(windows) // 4, max(2000, len(windows) // 20))
+        row.due = max(model.FEWEST, len(windows) + step)
 
 
 def _learn(
@@ -93,7 +95,7 @@ def _learn(
     if labels.max() == NONE:
         return None, []
     row.basis, row.ids = view.basis, max(row.ids, int(labels.max()) + 1)
-    baseline = [one for one in store.select(db, row.entity, "is_baseline") if one.words]
+    baseline = store.baseline(db, row.entity)
     models = [one.model for one in baseline]
     defaults = Defaults.of(intake.manners(db, baseline), models, batch.manners, labels)
     arrays = Model.of(batch, view, points, labels).arrays() | vars(defaults)
@@ -110,7 +112,5 @@ def _learn(
         one.cluster = None if labels[n] == NONE else int(labels[n])
         one.fit, one.is_default = float(fits[n]), bool(is_default[n])
     shares = topics.shares(batch, labels, view.basis)
-    return file.getvalue(), [
-        (label, shares.get(label), topics.traits(batch.manners, labels == label))
-        for label in sorted({*labels.tolist()} - {NONE})
-    ]
+    traits = topics.traits(batch.manners, labels)
+    return file.getvalue(), [(label, shares.get(label), said) for label, said in traits.items()]

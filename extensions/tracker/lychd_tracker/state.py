@@ -35,13 +35,8 @@ def state(context: Context, entity: str, thread: str = "main") -> dict[str, Any]
     }
 
 
-def largest(context: Context, entity: str) -> list[dict[str, Any]]:
+def largest(context: Context, entity: str, after: int) -> list[dict[str, Any]]:
     db = context.reading()
-    sizes = db.execute(
-        "SELECT cluster, count(*) FROM tracker_windows WHERE entity = ? AND cluster IS NOT NULL "
-        "GROUP BY cluster ORDER BY 2 DESC LIMIT 20",
-        [entity],
-    )
     return [
         {
             "cluster": cluster_id(cluster),
@@ -49,7 +44,7 @@ def largest(context: Context, entity: str) -> list[dict[str, Any]]:
             "level": labels.current(db, entity, cluster)["level"],
             "label or traits": _label(context, entity, cluster),
         }
-        for cluster, count in sizes.fetchall()
+        for cluster, count in store.sizes(db, entity, after)[:20]
     ]
 
 

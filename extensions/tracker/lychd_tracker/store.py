@@ -14,6 +14,11 @@ from lychd_tracker.windows import FACTS, Window
 NAME = "tracker"
 _COLUMNS = "start, thread, prompt, reply, is_baseline, is_placed"
 _PLACE = "cluster, on_arrival, fit, is_default"
+# By the table's own order: an index would lead through all the entity's windows.
+_SINCE = """
+    NOT INDEXED WHERE entity = ?1 AND start > ?2
+    AND start <= (SELECT position FROM tracker_entities WHERE entity = ?1)
+"""
 
 
 @dataclass
@@ -56,14 +61,34 @@ def _put(db: Connection, row: Progress) -> None:
 
 
 def select(db: Connection, entity: str, rest: str, *values: Any) -> list[Window]:
-    query = f"SELECT {_COLUMNS}, {_PLACE}, facts FROM tracker_windows WHERE entity = ? AND {rest}"
-    rows = db.execute(query, [entity, *values])
+    return _windows(db, f"WHERE entity = ? AND {rest}", entity, *values)
+
+
+def _windows(db: Connection, rest: str, *values: Any) -> list[Window]:
+    rows = db.execute(f"SELECT {_COLUMNS}, {_PLACE}, facts FROM tracker_windows {rest}", values)
     return [Window(*row[:-1], **json.loads(row[-1])) for row in rows]
 
 
-def tracked(db: Connection, entity: str) -> list[Window]:
+def tracked(db: Connection, entity: str, after: int = 0) -> list[Window]:
     """Each thread's together, and in order."""
-    return select(db, entity, "NOT is_baseline ORDER BY thread, start")
+    rest = "NOT is_baseline ORDER BY thread, start"
+    if after:
+        return _windows(db, f"{_SINCE} AND {rest}", entity, after)
+    return select(db, entity, rest)
+
+
+def baseline(db: Connection, entity: str) -> list[Window]:
+    """The answers of the bare model."""
+    # They are in no cluster, and those are quick to find.
+    found = select(db, entity, "cluster IS NULL AND is_baseline ORDER BY start")
+    return [one for one in found if one.words]
+
+
+def sizes(db: Connection, entity: str, after: int) -> list[tuple[int, int]]:
+    """Each cluster and its number of windows, the largest first."""
+    where = _SINCE if after else "WHERE entity = ?1 AND start > ?2"
+    query = f"SELECT cluster, count(*) FROM tracker_windows {where} AND cluster IS NOT NULL"
+    return db.execute(f"{query} GROUP BY 1 ORDER BY 2 DESC", (entity, after)).fetchall()
 
 
 def last(db: Connection, entity: str, thread: str, count: int, before: int = 2**62) -> list[Window]:

@@ -12,10 +12,11 @@ from lychd_tracker.windows import Window, cluster_id
 
 
 class Survey:
-    def __init__(self, context: Context, entity: str) -> None:
+    def __init__(self, context: Context, entity: str, after: int = 0) -> None:
+        """Of the windows that begin after that position."""
         db = context.reading()
         self.context, self.entity, self.basis = context, entity, store.progress(db, entity).basis
-        self.windows = [one for one in store.tracked(db, entity) if one.is_placed]
+        self.windows = [one for one in store.tracked(db, entity, after) if one.is_placed]
         self.threads = marks.threads(self.windows)
         rows = db.execute("SELECT * FROM tracker_clusters WHERE entity = ?", [entity])
         self.rows = {row["cluster"]: row for row in rows}
@@ -65,11 +66,11 @@ class Survey:
         ordered = sorted(self.windows, key=lambda one: one.start)
         index = {one.start: n for n, one in enumerate(ordered)}
         moves = Counter((m.before, m.after) for _, m in self.marks if m.kind == "transition")
-        baseline = store.select(self.context.reading(), self.entity, "is_baseline")
+        baseline = store.baseline(self.context.reading(), self.entity)
         return {
             "entity": self.entity,
             "basis": self.basis or None,
-            "baseline": dict(Counter(one.model for one in baseline if one.words)),
+            "baseline": dict(Counter(one.model for one in baseline)),
             "clusters": [self.cluster(n) for n in sorted(self.members) if self.members[n]],
             "returnability": {
                 "all": returns.rates(self.episodes),

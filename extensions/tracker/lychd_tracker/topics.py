@@ -46,7 +46,7 @@ def _told(points: Vectors, batch: Batch, labels: Labels) -> dict[int, float]:
         return {}
     # A window's neighbours in its own thread share its cluster, whatever that is made of.
     apart = 2 * views.MEMORY
-    near = grouping.nearest(points, points, min(len(points), _VOTERS + 2 * apart + 1))[0]
+    near = grouping.nearest(points, points, min(len(points), _VOTERS + 2 * apart + 1))
     stretch, rows = np.cumsum(~batch.follows), np.arange(len(points))[:, None]
     is_close = (stretch[near] == stretch[rows]) & (np.abs(near - rows) <= apart)
     order = is_close.argsort(1, kind="stable")[:, :_VOTERS]
@@ -60,16 +60,21 @@ def _told(points: Vectors, batch: Batch, labels: Labels) -> dict[int, float]:
     return found
 
 
-def traits(manners: Vectors, inside: views.Flags) -> str:
-    """Such as "more hedging, less length". It has no word of any conversation."""
-    manners = manners[:, : len(NAMES)]
-    own, others = manners[inside], manners[~inside]
+def traits(manners: Vectors, labels: Labels) -> dict[int, str]:
+    """Of each cluster, such as "more hedging, less length". No word is of any conversation."""
+    manners, found = manners[:, : len(NAMES)], {}
     spread = np.sqrt(views.mean((manners - views.mean(manners)) ** 2))
-    is_known = ~np.isnan(own).all(0) & ~np.isnan(others).all(0)
-    gaps = (views.mean(own) - views.mean(others)) / (spread + 0.1) * is_known
-    # That it lacks what another cluster is known by says less than what it has itself.
-    ranked = np.argsort(-np.where(gaps > 0, gaps, -0.7 * gaps))[:3]
-    return ", ".join(_worded(NAMES[n], gaps[n] > 0) for n in ranked if abs(gaps[n]) >= 0.6)
+    known, values = ~np.isnan(manners), np.nan_to_num(manners).astype(float)
+    everyone, whole = known.sum(0), values.sum(0)
+    for label in sorted({*labels.tolist()} - {NONE}):
+        inside, own = known[labels == label].sum(0), values[labels == label].sum(0)
+        gaps = own / inside.clip(1) - (whole - own) / (everyone - inside).clip(1)
+        gaps *= (inside > 0) * (everyone > inside) / (spread + 0.1)
+        # That it lacks what another cluster is known by says less than what it has itself.
+        ranked = np.argsort(-np.where(gaps > 0, gaps, -0.7 * gaps))[:3]
+        said = (_worded(NAMES[n], gaps[n] > 0) for n in ranked if abs(gaps[n]) >= 0.6)
+        found[label] = ", ".join(said)
+    return found
 
 
 def _worded(name: str, is_more: bool) -> str:

@@ -19,6 +19,8 @@ from lychd_tracker.store import Overtaken, Progress
 from lychd_tracker.views import MEMORY, Batch
 from lychd_tracker.windows import Window, cluster_id
 
+_NEW, _AT_ONCE = "NOT is_placed ORDER BY start LIMIT ?", 10_000
+
 
 def update(
     context: Context,
@@ -35,13 +37,18 @@ def update(
         with suppress(Overtaken):  # then another has made headway
             row = store.progress(context.reading(), entity)
             intake.read_events(context, row)
-            new = store.select(context.reading(), entity, "NOT is_placed")
-            spoken = [one for one in new if not one.is_baseline]
-            if not intake.embed(context, row, spoken, tell, until):
-                return False
-            if new:
+            done = 0
+            while new := store.select(context.reading(), entity, _NEW, _AT_ONCE):
+                if done and time.monotonic() > until:
+                    return False
+                if done:
+                    tell(f"{done:,} new windows are done")
+                spoken = [one for one in new if not one.is_baseline]
+                if not intake.embed(context, row, spoken, tell, until):
+                    return False
                 _place(context, row, new)
-            if is_due := is_review or _is_due(context.reading(), row, bool(new)):
+                done += len(new)
+            if is_due := is_review or _is_due(context.reading(), row, bool(done)):
                 tell("reviewing the clusters")
                 review.review(context, row, seed)
             return is_due

@@ -5,7 +5,7 @@ if (base) {
   localStorage.setItem("base", base);
   if (location.search.startsWith("?code=")) history.replaceState(null, "", location.pathname);
 } else if (remembered && !location.pathname.startsWith(remembered)) {
-  location.replace(`${remembered}/`);
+  if (!document.getElementById("missing")) location.replace(`${remembered}/`);
 }
 
 async function follow(live, contact) {
