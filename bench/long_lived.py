@@ -7,6 +7,7 @@ included, under new ids and threads: the sentence model would need half an hour 
 import json
 import os
 import random
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -101,25 +102,29 @@ def begin(home: TrialHome, rows=None):
 
 def grow(home: TrialHome, count):
     """Until it has about so many events. No review is due then."""
-    db = home.host.state.db
-    db.executescript("PRAGMA cache_size = -500000; PRAGMA journal_size_limit = 0")
-    (last,) = db.execute("SELECT max(position) FROM observer_events").fetchone()
-    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-    for number in range(-(-last // FIRST), count // FIRST):
-        shifts = {"position": number * FIRST, "start": number * FIRST, "time": number * FIRST * 20}
-        changed = {name: f"{name} + {shift}" for name, shift in shifts.items()}
-        for name in ("id", "thread", "facts"):
-            changed[name] = f"replace({name}, '{MARK}', '@{number}-')"
-        with home.host.state.writing():
-            for table in tables & _COPIED.keys():
-                names = [row["name"] for row in db.execute(f"PRAGMA table_info({table})")]
-                values = ", ".join(changed.get(name, name) for name in names)
-                db.execute(f"INSERT INTO {table} SELECT {values} FROM {table} {_COPIED[table]}")
-    for table in tables & _COUNTS.keys():
-        db.execute(f"UPDATE {table} SET {_COUNTS[table]}")
     home.host.close()
+    with closing(sqlite3.connect(home.host.state.path)) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -40000")
+        (last,) = db.execute(f"SELECT {_LAST}").fetchone()
+        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        for table in tables & _COPIED.keys():
+            names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            values = ", ".join(_CHANGED.get(name, name) for name in names)
+            db.execute(f"CREATE TEMP TABLE first AS SELECT * FROM {table} {_COPIED[table]}")
+            copies = ({"n": n} for n in range(-(-last // FIRST), count // FIRST))
+            db.executemany(f"INSERT INTO {table} SELECT {values} FROM first", copies)
+            db.execute("DROP TABLE first")
+        for table in tables & _COUNTS.keys():
+            db.execute(f"UPDATE {table} SET {_COUNTS[table]}")
+        db.commit()
+        db.execute("PRAGMA journal_mode = WAL")
 
 
+_CHANGED = {
+    **{name: f"{name} + :n * {FIRST}" for name in ("position", "start")},
+    **{n: f"replace({n}, '{MARK}', '@' || :n || '-')" for n in ("id", "thread", "facts")},
+    "time": f"time + :n * {FIRST} * 20",
+}
 _COPIED = {
     "observer_events": f"WHERE position <= {FIRST}",
     "observer_threads": f"WHERE entity = 'default' AND thread GLOB '{MARK}*'",

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from sqlite3 import Row
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class Index:
     def __len__(self) -> int:
         return len(self.position)
 
-    def extend(self, rows: Sequence[Row]) -> None:
+    def extend(self, rows: Sequence[tuple[Any, ...]]) -> None:
         position, thread, speaker, time, words, cues, terms, vectors, stamp = zip(
             *rows, strict=True
         )
@@ -159,6 +158,7 @@ def opened(context: Context, entity: str, *, with_vectors: bool = True) -> Itera
             "FROM memory_traces WHERE entity = ? AND position > ? ORDER BY position",
             (entity, index.last[0]),
         )
+        new.row_factory = None  # plain tuples are quicker
         while rows := new.fetchmany(10_000):
             index.extend(rows)
         _held[key] = index

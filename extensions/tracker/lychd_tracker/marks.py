@@ -109,5 +109,7 @@ def _is_stump(thread: Sequence[Window], n: int) -> bool:
 
 def _lasting(flags: list[bool], least: int = 2) -> list[bool]:
     """One window alone may be chance."""
+    if not any(flags):
+        return flags
     runs = ([*some] for _, some in groupby(flags))
     return [flag and len(run) >= least for run in runs for flag in run]
