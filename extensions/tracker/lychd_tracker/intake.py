@@ -47,8 +47,9 @@ def _windows(
     for event in new:
         threads[event.thread].append(event)
     for thread, events in threads.items():
-        tail = store.last(db, row.entity, thread, 1)
+        tail = []
         if row.position:  # its last window may have grown
+            tail = store.last(db, row.entity, thread, 1)
             after = tail[0].start - 1 if tail else 0
             known = observer.events(context, row.entity, after=after, thread=thread)
             events[:0] = takewhile(lambda one: one.position <= row.position, known)
