@@ -1,4 +1,4 @@
-"""The tracker on public sets, beside BERTopic. docs/tracker.md has the method and the figures.
+"""The tracker on public sets, beside BERTopic. docs/tracker.md has the method.
 
 python bench/tracker.py --sgd dstc8-schema-guided-dialogue/dev --clinc oos-eval/data/data_full.json
 """
