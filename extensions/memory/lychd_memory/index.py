@@ -106,7 +106,7 @@ class Index:
             some = slice(start, start + _BLOCK)
             for n, signs in self._signs.items():
                 agreeing[some] += np.bitwise_count(signs[some] ^ opposite[n])
-        return agreeing.astype(np.float32)
+        return agreeing
 
     def outside(self, threads: Collection[str]) -> Array:
         if not (shut := [self.threads[name] for name in threads if name in self.threads]):

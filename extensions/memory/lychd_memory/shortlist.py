@@ -34,7 +34,7 @@ def by_signs(db: Connection, held: Index, vector: Array) -> Callable[[Array, int
     agreement = held.agreement(vector)
 
     def nearest(is_in: Array, count: int) -> Array:
-        rough = _most(agreement * is_in, _ROUGH * count)
+        rough = _most(agreement, is_in, _ROUGH * count)
         return rough[likeness(db, held, rough, vector).argsort(kind="stable")[-count:]]
 
     return nearest
@@ -53,16 +53,18 @@ def places(
     count, found = max(EACH, budget // WORDS), []
     for is_in in ranking.scopes():
         newest = np.flatnonzero(is_in)[-count:]
-        found += [nearest(is_in, count), _most(ranking.terms * is_in, count), newest]
+        found += [nearest(is_in, count), _most(ranking.terms, is_in, count), newest]
     some = np.concatenate(found)
     every = np.unique(np.concatenate([some, *held.around(some)]))
     return every[every >= 0]
 
 
-def _most(values: Array, count: int) -> Array:
+def _most(values: Array, is_in: Array, count: int) -> Array:
     """The places of the largest that are above 0, in order; among equals, the newest."""
-    least = np.partition(values, -count)[-count] if len(values) > count else 0
-    above = np.flatnonzero(values > least)
-    if not least:
-        return above
-    return np.union1d(above, np.flatnonzero(values == least)[len(above) - count :])
+    some = np.flatnonzero(is_in & (values > 0))  # first: many zeros make `partition` slow
+    if len(some) <= count:
+        return some
+    values = values.take(some).astype(np.float32)
+    least = np.partition(values, -count)[-count]
+    above = some[values > least]
+    return np.union1d(above, some[values == least][len(above) - count :])
