@@ -8,6 +8,7 @@ from lychd.records import Cycle, Repository
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 from lychd_base.files import digest
+from lychd_base.threads import side_by_side
 from lychd_crypt import signatures, submodules, upstream
 from lychd_crypt.dream import NOTHING, Dream
 
@@ -17,11 +18,13 @@ def fetch(update: Update, to: str | None) -> dict[str, str]:
     vessel, bases = update.vessel, update.vessel.bases
     require_known(vessel, update.codex)
     vessel.progress("fetching upstream")
-    others = to if to == "current" else None
-    return {
-        name: _target(vessel.home.dream(name), remote, bases[name], to if name == CORE else others)
-        for name, remote in update.codex.repositories.items()
-    }
+    remotes, others = update.codex.repositories, to if to == "current" else None
+
+    def target(name: str) -> str:
+        wanted = to if name == CORE else others
+        return _target(vessel.home.dream(name), remotes[name], bases[name], wanted)
+
+    return side_by_side(target, remotes)
 
 
 def require_known(vessel: Vessel, codex: Codex) -> None:
@@ -36,17 +39,20 @@ def gather(update: Update, targets: dict[str, str], *, commits: bool = True) -> 
     """Freeze Local, and fill in the cycle's inputs. False if they are what already runs."""
     home, codex, cycle = update.vessel.home, update.codex, update.cycle
     bases, running = update.vessel.bases, home.active().manifest.sources
-    for name, target in targets.items():
+
+    def freeze(name: str) -> Repository:
         local = home.local(name, codex)
         frozen, left_out = local.freeze() if commits else local.glimpse()
         submodules.require_recorded(local.dream, frozen, local.folder, local.private)
-        cycle.repositories[name] = Repository(
+        return Repository(
             base=bases[name],
             running=running[name].tip if name in running else NOTHING,
             frozen=frozen,
-            target=target,
+            target=targets[name],
             left_out=left_out,
         )
+
+    cycle.repositories |= side_by_side(freeze, targets)
     describe(update)
     return bool(cycle.added or cycle.removed or cycle.settings) or any(
         repo.moves or home.dream(name).changed(repo.running, repo.frozen)
@@ -84,20 +90,19 @@ def describe(update: Update) -> None:
 
 def failed_before(vessel: Vessel, new: Cycle) -> Cycle | None:
     """The earlier cycle that makes this one pointless, or unwanted, without `--retry`."""
-    unwanted = {cycle.id for cycle in vessel.journal.unwanted()}
-    for old in vessel.journal.cycles():
+    for old in vessel.journal.mentioning(new.content, *(target for _, target in moves(new))):
         if old.kind != "update" or old.state == "interrupted":
             continue
-        if _moves(old) & _moves(new) if _moves(old) else _is_same_local_change(old, new):
+        if moves(old) & moves(new) if moves(old) else _is_same_local_change(old, new):
             pointless = (old.state, old.inputs) == ("rejected", new.inputs)
             pointless &= not old.worth_retrying
-            return old if pointless or old.id in unwanted else None
+            return old if pointless or vessel.journal.is_unwanted(old) else None
     return None
 
 
-def _moves(cycle: Cycle) -> set[tuple[str, str]]:
+def moves(cycle: Cycle) -> set[tuple[str, str]]:
     return {(name, repo.target) for name, repo in cycle.repositories.items() if repo.moves}
 
 
 def _is_same_local_change(old: Cycle, new: Cycle) -> bool:
-    return old.content == new.content and not _moves(new)
+    return old.content == new.content and not moves(new)
