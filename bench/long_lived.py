@@ -17,7 +17,7 @@ import psutil
 from lychd.api.testing import TrialHome
 from lychd.journal import Journal
 
-FIRST = 5000  # events
+FIRST = 2000  # events
 MARK = "@0-"  # begins each id and thread, and is what a copy changes
 ENTITY = ["scaffold", "wards", "ceremonies", "observer", "tracker", "memory"]
 SOUL = "".join(

@@ -27,7 +27,7 @@ from long_lived import MARK, saved
 import lychd_observer as observer
 from lychd.api import Call
 from lychd.api.testing import TrialHome
-from lychd_memory import index, search, shortlist, traces
+from lychd_memory import index, search, shortlist, terms, traces
 from lychd_memory.ranking import WEIGHTS, Found, Ranking
 from lychd_tracker.embedding import embedder
 
@@ -159,7 +159,8 @@ def crowd(samples, folder):
     ways = {"all ranked": {"ALL": 10**9}, "shortlist": {"ALL": 0}, "a tenth of it": {"ALL": 0}}
     ways["a tenth of it"] |= {"EACH": shortlist.EACH // 10, "WORDS": shortlist.WORDS * 10}
     for name, settings in ways.items():
-        with mock.patch.multiple(shortlist, **settings):
+        common = terms.COMMON // (200 if "EACH" in settings else 1)  # its share at a million
+        with mock.patch.multiple(shortlist, **settings), mock.patch.object(terms, "COMMON", common):
             found = ({e.id for e in search.recall(context, "default", q, BUDGET)} for q, _ in asked)
             shares = [
                 len(ids & ours) / len(ours) for ids, (_, ours) in zip(found, asked, strict=True)

@@ -116,6 +116,14 @@ class Index:
         return is_open[self.thread]
 
 
+def value_at(wanted: Array, places: Array, values: Array) -> Array:
+    """The value of each wanted place, or 0 if it is not among `places`, which are in order."""
+    if not len(places):
+        return np.zeros(wanted.shape, np.float32)
+    found = np.searchsorted(places, wanted.astype(places.dtype)).clip(max=len(places) - 1)
+    return np.where(places[found] == wanted, values[found], np.float32(0))
+
+
 def unpacked(vectors: Sequence[bytes]) -> Array:
     return np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
 

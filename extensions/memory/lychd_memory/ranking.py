@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lychd_memory import dates, words
-from lychd_memory.index import Array, Index
+from lychd_memory.index import Array, Index, value_at
+from lychd_memory.terms import Terms
 
 # Log-odds for one unit of each signal, from `bench/recall.py fit`.
 WEIGHTS = {
@@ -57,26 +58,7 @@ class Ranking:
         self._named = _named(index, {*said}, self._is_open)
         names = {word for name in self._named for word in words.split(name)}
         longest = sorted(dict.fromkeys(w for w in said if w not in names), key=len, reverse=True)
-        self._match({*map(words.term, longest[:_MOST_TERMS])})
-
-    def _match(self, terms: Collection[int]) -> None:
-        index, count = self._index, np.count_nonzero(self._is_open)
-        self.terms: Array = np.zeros(len(index), np.float32)  # BM25
-        self._in_episode = np.zeros(index.episodes, np.float32)
-        self._hits: list[tuple[Array, Array, float]] = []  # a term's places, scores and rarity
-        usual = index.all_words / len(index)
-        for term in terms:
-            places, times = index.having(term)
-            if count < len(index):
-                places, times = places[is_open := self._is_open[places]], times[is_open]
-            rarity = math.log(1 + (count - len(places) + 0.5) / (len(places) + 0.5))
-            times, sizes = times.astype(np.float32), index.words.take(places).astype(np.float32)
-            score = rarity * 2.2 * times / (times + 0.3 + 0.9 / usual * sizes)
-            np.add.at(self.terms, places, score)
-            best = np.zeros_like(self._in_episode)
-            np.maximum.at(best, index.episode.take(places), score)
-            self._in_episode += best
-            self._hits.append((places, score, rarity))
+        self.terms = Terms(index, {*map(words.term, longest[:_MOST_TERMS])}, self._is_open)
 
     def scopes(self) -> Iterator[Array]:
         """Where to look: everywhere that is open, and at the speaker and date that are named."""
@@ -96,18 +78,17 @@ class Ranking:
     def signals(self, places: Array, likeness: Array) -> dict[str, Array]:
         index = self._index
         two_before, before, after, _ = around = index.around(places)
-        near, cues = np.stack([places, *around]), index.cues[places]
-        nearby = (_at(near, found, scores).max(0) for found, scores, _ in self._hits)
+        (own, nearby, in_episode), cues = self.terms.scores(places, around), index.cues[places]
         tells_when = cues & words.TELLS_WHEN > 0
         return {
             "meaning": likeness,
-            "terms": _share(self.terms[places]),
-            "terms nearby": _share(sum(nearby, np.zeros(len(places), np.float32))),
-            "terms in episode": _share(self._in_episode)[index.episode[places]],
-            "meaning of question before": _at(before, places, likeness)
+            "terms": _share(own),
+            "terms nearby": _share(nearby),
+            "terms in episode": _share(in_episode),
+            "meaning of question before": value_at(before, places, likeness)
             * (index.cues[before] & words.HAS_QUESTION > 0),
-            "meaning two before": _at(two_before, places, likeness),
-            "meaning after": _at(after, places, likeness),
+            "meaning two before": value_at(two_before, places, likeness),
+            "meaning after": value_at(after, places, likeness),
             "speaker": self._by_named(index.speaker[places]),
             "date": self._on_date(index.time[places]),
             "tells when, if asked": tells_when & bool(_ASKS_WHEN.match(self._query)),
@@ -141,19 +122,10 @@ class Ranking:
         order = np.lexsort((-places, -score))[: max(_CANDIDATES, at_least)]
         likeness = np.maximum(signals["meaning"], signals["meaning of question before"])[order]
         places = places[order]
-        having = (rarity * (_at(places, found, scores) > 0) for found, scores, rarity in self._hits)
-        shared = sum(having, np.zeros(len(places))) / (sum(hit[2] for hit in self._hits) + 1e-9)
+        shared = self.terms.shared(places)
         known = (column[places] for column in (index.position, index.words, index.episode))
         columns = (column.tolist() for column in (*known, score[order], likeness, shared))
         return [Found(*one) for one in zip(*columns, strict=True)]
-
-
-def _at(wanted: Array, places: Array, values: Array) -> Array:
-    """The value of each wanted place, or 0 if it is not among `places`."""
-    if not len(places):
-        return np.zeros(wanted.shape, np.float32)
-    found = np.searchsorted(places, wanted.astype(places.dtype)).clip(max=len(places) - 1)
-    return np.where(places[found] == wanted, values[found], np.float32(0))
 
 
 def _spans(index: Index, query: str, now: float | None) -> list[tuple[float, float]]:

@@ -50,10 +50,10 @@ def places(
     held: Index, ranking: Ranking, nearest: Callable[[Array, int], Array], budget: int
 ) -> Array:
     """The nearest in meaning, the best by terms and the newest, with their neighbours."""
-    count, found = max(EACH, budget // WORDS), []
+    count, found, by_terms = max(EACH, budget // WORDS), [], ranking.terms.rough()
     for is_in in ranking.scopes():
         newest = np.flatnonzero(is_in)[-count:]
-        found += [nearest(is_in, count), _most(ranking.terms, is_in, count), newest]
+        found += [nearest(is_in, count), _most(by_terms, is_in, count), newest]
     some = np.concatenate(found)
     every = np.unique(np.concatenate([some, *held.around(some)]))
     return every[every >= 0]

@@ -47,6 +47,18 @@ def test_what_is_old_is_found_in_each_way_and_little_is_read(home, monkeypatch):
     assert 0 < max(read) < 50
 
 
+def test_a_very_common_term_still_counts_for_an_old_trace(home, monkeypatch):
+    from lychd_memory import search
+
+    home.say("old", "Rye bread.")
+    bury(home)
+    home.recall("bread")
+    best = search.ranked(home.memory, "ash", "Rye bread?", ())[0]
+    monkeypatch.setattr("lychd_memory.terms.COMMON", 3)
+    assert search.ranked(home.memory, "ash", "Rye bread?", ())[0] == best
+    assert best.position == 1 and best.shared == pytest.approx(1)
+
+
 def test_private_threads_do_not_crowd_out_the_open_ones(home):
     home.say("open", "Baked bread.")
     bury(home, private=True)
