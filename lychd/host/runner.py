@@ -8,6 +8,7 @@ from lychd.home import Home
 from lychd.host import account, process_unit, systemctl, unit_files, units
 from lychd.host.record import Hosting
 from lychd.reactor import processes
+from lychd.reactor.warm import Waiting
 from lychd_base import files
 from lychd_base.errors import LychdError
 
@@ -57,6 +58,10 @@ class Units:
     def files(self, body: Body) -> dict[str, str]:
         each = body.codex.body.processes
         return dict(process_unit.render(self.hosting, body, process) for process in each)
+
+    def start_ahead(self, body: Body) -> list[Waiting]:
+        """None: both generations have the same units."""
+        return []
 
     def start(self, body: Body) -> None:
         self.install(body)

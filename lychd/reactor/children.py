@@ -5,11 +5,13 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import psutil
 
 from lychd.body import Body
 from lychd.reactor import live, processes
+from lychd.reactor.warm import Waiting
 from lychd_base.errors import LychdError
 from lychd_tomb.inside import held, launch
 
@@ -44,6 +46,7 @@ class Children:
     def __init__(self, log: Callable[[str, str], None]) -> None:
         self.log = log
         self.children: dict[str, Child] = {}
+        self.waiting: dict[str, Waiting] = {}
         self.address: str | None = None
         self.socket: socket.socket | None = None
 
@@ -66,15 +69,29 @@ class Children:
         except (OSError, OverflowError) as error:
             raise LychdError(f"Could not listen on {address}: {error}.") from None
 
+    def start_ahead(self, body: Body) -> list[Waiting]:
+        self.waiting = {}
+        for name, command in body.codex.body.processes.items():
+            log = partial(live.log_file(body.home, name).open, "ab")
+            if waiting := Waiting.start(body, name, command, log, self._given(body, name)):
+                self.waiting[name] = waiting
+        return [*self.waiting.values()]
+
+    def _given(self, body: Body, name: str) -> socket.socket | None:
+        return self.socket if live.gets_socket(body, name) else None
+
     def start(self, body: Body) -> None:
         for name in body.codex.body.processes:
             self.children[name] = self._launch(body, name)
 
     def _launch(self, body: Body, name: str) -> Child:
-        given = self.socket if live.gets_socket(body, name) else None
-        if given:
+        command = body.codex.body.processes[name]
+        if given := self._given(body, name):
             held.reset(given)
-        argv = launch.shell(body.codex.body.processes[name], with_socket=given is not None)
+        waiting = self.waiting.pop(name, None)
+        if waiting and (process := waiting.release(body, command, given)):
+            return Child(process)
+        argv = launch.shell(command, with_socket=given is not None)
         # A file, not a pipe: the body must not depend on the Reactor staying alive.
         with live.log_file(body.home, name).open("ab") as log:
             return Child(

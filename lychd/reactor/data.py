@@ -1,12 +1,15 @@
 """The steps of a switch that touch the data, each with its undo."""
 
 import shutil
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lychd import persist, reserve
 from lychd.host import account
 from lychd.reactor import handover, processes, sessions, way_back
 from lychd.reactor.replacing import keep, may_clone, restore
+from lychd.reactor.warm import Waiting
 from lychd.reactor.work import Switch
 from lychd.records import WAYS_BACK, Cycle
 from lychd_base.errors import LychdError, Unfit
@@ -25,6 +28,19 @@ def prepare(switch: Switch) -> None:
         return  # a running body could aim a link elsewhere while root copies, so `save` does it
     if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
         switch.save_point.take({**persist.ungathered(switch.old, switch.paths), **switch.servers})
+
+
+def start_ahead(switch: Switch) -> None:
+    """The command that is likely to change the data. If it is not needed, it never runs."""
+    cycle, body, command = switch.cycle, switch.new, switch.new.migrate
+    if not cycle.migrate:
+        return
+    if cycle.kind == "rollback":
+        promotion, body, command = switch.journal.cycle(cycle.undoes[0]), switch.old, ""
+        if promotion.rehearsal and promotion.rehearsal.reversible:
+            with suppress(LychdError):  # the step that needs it says so
+                command = way_back.downgrade_command(switch.home, promotion)
+    switch.migration = Waiting.start(body, processes.TASK, command, tempfile.TemporaryFile)
 
 
 def _prepare_servers(switch: Switch) -> None:
@@ -81,7 +97,7 @@ def migrate(switch: Switch) -> None:
         switch.tell(f"migrating: {body.migrate}")
         switch.save()
         persist.furnish(body, switch.home.data)
-        if fault := way_back.change_data(body, body.migrate):
+        if fault := way_back.change_data(body, body.migrate, switch.migration):
             summary, _, trace = fault.partition("\n")
             raise Unfit(f"The migration failed: {summary}.", trace=trace)
         migrated = survey(switch.stores)
@@ -126,7 +142,7 @@ def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool)
         keep(switch, before, unless_as_in=saved if way == "save-point" else None)
         if way == "downgrade":
             switch.tell("downgrading the database, after copying it")
-            if fault := way_back.downgrade(home, promotion):
+            if fault := way_back.downgrade(home, promotion, switch.migration):
                 if not may_displace:
                     restore(switch, before)
                     raise way_back.would_displace(home, promotion, fault)

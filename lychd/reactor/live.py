@@ -4,9 +4,10 @@ import os
 import pwd
 import subprocess
 import tempfile
+import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from lychd import secrets
 from lychd.body import SYSTEM_PATH, Body
@@ -98,22 +99,25 @@ def start(body: Body, name: str, argv: Sequence[str], **popen: Any) -> "subproce
     return spawn(line, env=variables(body), stderr=subprocess.STDOUT, new_session=True, **popen)
 
 
-def run(body: Body, command: str, timeout: float) -> str | None:
-    """Run a command of the Codex to its end. None if it succeeded, else how it failed."""
-    account.hand_over(body)
-    return check(body, command, timeout)
-
-
 def check(body: Body, command: str, timeout: float) -> str | None:
-    """As `run`, for a command that is asked often and leaves the data alone."""
+    """Run a command of the Codex to its end. None if it succeeded, else how it failed."""
     with tempfile.TemporaryFile() as output:
         process = start(body, processes.TASK, shell(command), stdout=output)
-        try:
-            fault = f"exited with status {code}" if (code := process.wait(timeout)) else None
-        except subprocess.TimeoutExpired:
-            fault = f"did not finish within {timeout:g} s"
-        processes.stop(body.home, 0, only=processes.TASK)
-        process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_KEPT))
-        said = output.read().decode(errors="replace")
-    return fault and secrets.redact(body, f"`{command}` {fault}\n{said}".strip())
+        return outcome(body, command, timeout, process, output)
+
+
+def outcome(
+    body: Body, command: str, timeout: float, process: "subprocess.Popen[bytes]", output: IO[bytes]
+) -> str | None:
+    ended = threading.Thread(target=process.wait, daemon=True)  # with a time-out, `wait` polls
+    ended.start()
+    ended.join(timeout)
+    if (code := process.returncode) is None:
+        fault = f"did not finish within {timeout:g} s"
+    else:
+        fault = f"exited with status {code}" if code else ""
+    processes.stop(body.home, 0, only=processes.TASK)
+    ended.join()
+    output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_KEPT))
+    said = output.read().decode(errors="replace")
+    return secrets.redact(body, f"`{command}` {fault}\n{said}".strip()) if fault else None

@@ -14,6 +14,8 @@ from lychd_base.errors import LychdError
 from lychd_base.files import digest
 
 TASK = "(task)"  # a migration or a health command; no process of the Codex can have this name
+# The sessions that this very process has started ahead of their turn. They are no body yet.
+WAITING: set[int] = set()
 _MARK = "LYCHD_PROCESS"
 _HOLDERS = ("bwrap", "/lychd-generation/env/bin/python")  # the latter is first in a container
 
@@ -43,7 +45,7 @@ def find(home: Home) -> dict[psutil.Process, str]:
             words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
             if words[0].endswith(_HOLDERS) and _MARK in words:
                 value = words[words.index(_MARK) + 1]
-                if value.startswith(prefix):
+                if value.startswith(prefix) and os.getsid(pid) not in WAITING:
                     found[psutil.Process(pid)] = value.removeprefix(prefix)
     return found
 

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from lychd.body import Body
+from lychd.reactor.warm import Waiting
 
 
 class Runner(Protocol):
@@ -13,6 +14,9 @@ class Runner(Protocol):
 
     def hold(self, address: str | None) -> None:
         """Listen there, and nowhere else, whether or not the body runs."""
+
+    def start_ahead(self, body: Body) -> list[Waiting]:
+        """Do now what can be done for `start`. The caller closes these, used or not."""
 
     def start(self, body: Body) -> None:
         """Start every process, without waiting for its health."""

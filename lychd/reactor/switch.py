@@ -25,8 +25,14 @@ def check(switch: Switch) -> None:
     old_service.check(switch)
     _require_services(switch)
     account.refuse_links_out(switch.old, switch.new)
+    if switch.supervisor.body:
+        data.start_ahead(switch)
+        switch.waiting += filter(None, [switch.migration])
+        switch.waiting += switch.supervisor.runner.start_ahead(switch.new)
     persist.keep_strays(switch.home, switch.old.generation)
     data.prepare(switch)
+    for waiting in switch.waiting:
+        waiting.await_imports()
 
 
 def _require_services(switch: Switch) -> None:
@@ -109,6 +115,14 @@ STEPS = [
 
 
 def carry_out(switch: Switch) -> None:
+    try:
+        _carry_out(switch)
+    finally:
+        for waiting in switch.waiting:
+            waiting.close()
+
+
+def _carry_out(switch: Switch) -> None:
     cycle = switch.cycle
     if cycle.state in (*SUCCESS.values(), "rolled-back"):
         return None  # done by a Reactor that died before it could answer

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from lychd import persist
 from lychd.body import Body
 from lychd.home import Home
+from lychd.host import account
 from lychd.reactor import live
+from lychd.reactor.warm import Waiting
 from lychd.records import Cycle, WayBack
 from lychd.stores import behind
 from lychd_base.errors import LychdError
@@ -77,23 +79,33 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
     )
 
 
-def change_data(body: Body, command: str) -> str | None:
+def change_data(body: Body, command: str, waiting: Waiting | None) -> str | None:
     """Run a migration, up or down. The journal must not get ahead of what it wrote."""
-    fault = live.run(body, command, body.codex.phylactery.timeout)
+    account.hand_over(body)
+    timeout = body.codex.phylactery.timeout
+    if waiting and (process := waiting.release(body, command)):
+        fault = live.outcome(body, command, timeout, process, waiting.output)
+    else:
+        fault = live.check(body, command, timeout)
     persist.gather(body, body.codex)
     for path in body.stores.values():
         flush(path)
     return fault
 
 
-def downgrade(home: Home, promotion: Cycle) -> str | None:
+def downgrade_command(home: Home, promotion: Cycle) -> str:
+    body = Body.of(home, promotion.generation)
+    old = survey(home.save_point(promotion.id).stores, rows=False)
+    return body.downgrade(old.revisions(body.codex.phylactery.database))
+
+
+def downgrade(home: Home, promotion: Cycle, waiting: Waiting | None) -> str | None:
     """None if the old schema is back with every row, else what went wrong."""
     body = Body.of(home, promotion.generation)
     saved = home.save_point(promotion.id)
     old, stores = survey(saved.stores, rows=False), behind(home, saved)
     before = survey(stores)
-    command = body.downgrade(old.revisions(body.codex.phylactery.database))
-    fault = change_data(body, command)
+    fault = change_data(body, downgrade_command(home, promotion), waiting)
     try:
         return fault or _shortfall(old, before, survey(stores))
     except Unreadable as error:

@@ -1,6 +1,6 @@
 """What the steps of one switch share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from lychd.body import Body
 from lychd.home import Home
 from lychd.journal import Journal
 from lychd.reactor.supervisor import Supervisor
+from lychd.reactor.warm import Waiting
 from lychd.records import Cycle
 from lychd_snapshots.postgres.server import Server
 from lychd_snapshots.snapshot import Snapshot
@@ -24,6 +25,8 @@ class Switch:
     stopped_at: float | None = None
     may_clone: bool | None = None  # once it has been tried
     latest: Snapshot | None = None  # the last that this very Reactor kept or restored
+    waiting: list[Waiting] = field(default_factory=list)  # all that was started before the stop
+    migration: Waiting | None = None  # up or down
 
     def save(self) -> None:
         self.journal.save(self.cycle)
