@@ -36,10 +36,10 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
         running, earlier = Body.of(home), Body.of(home, promotions[-1].previous)
         if data != "displace":
             _require_same_database(running, earlier)
-        if data != "keep":  # the plan also refuses a damaged Save Point, while the body serves
-            for promotion, way in zip(promotions, way_back.plan(home, promotions), strict=True):
-                if way == "displace" and data == "careful":
-                    raise way_back.would_displace(home, promotion)
+        # The plan also refuses a damaged Save Point, while the body serves.
+        ways = way_back.plan(home, promotions) if data != "keep" else []
+        if data == "careful" and "displace" in ways:
+            raise way_back.would_displace(home, promotions[ways.index("displace")])
         cycle = Cycle(
             id=vessel.journal.next_id(),
             kind="rollback",
@@ -49,6 +49,7 @@ def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") 
             data=data,
             migrate=data != "keep" and any(promotion.migrate for promotion in promotions),
         )
+        way_back.expect(vessel.journal, cycle, ways)
         if cycle.migrate:
             sessions.require_none_foreign(running)
         for name, source in earlier.generation.manifest.sources.items():

@@ -10,7 +10,7 @@ from lychd.body import Body
 from lychd.entity import steps as entity
 from lychd.host import containers
 from lychd.host.record import Hosting
-from lychd.reactor import client, handover, services, sessions, vintage
+from lychd.reactor import client, handover, services, sessions, vintage, way_back
 from lychd.reactor.intents import Intent
 from lychd.records import Cycle
 from lychd.vessel import Vessel
@@ -49,7 +49,8 @@ def switch(vessel: Vessel, cycle: Cycle, consent: str = "magus") -> Cycle:
     entity.before_switch(vessel, cycle)
     if not vessel.has_started:
         cycle.handover = handover.plan(body, journal)
-    reserve.hold(vessel.home, handover.stores(vessel.home, journal, body.codex))
+    paths = handover.stores(vessel.home, journal, body.codex)
+    reserve.hold(vessel.home, paths if way_back.needs_copies(journal, cycle) else {})
     vintage.retire_another(vessel.home)
     if vessel.home.is_itself and cycle.kind == "rollback":  # today's Reactor may be what is wrong
         known_good.mark(vessel.home.root, body.generation.number)

@@ -5,11 +5,11 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr
 from functools import partial
 from pathlib import Path
 
-from peers.client import DIES, await_release, downtime, medians, write
+from peers.client import await_release, downtime, medians, write
 from peers.ledger import Upstream, call, free_port
 from peers.operators import LYCHD, LychD, Script
 from peers.rows import Row
@@ -20,6 +20,12 @@ from container_hosts import container_host
 from engines import BASE
 
 IMAGE = "localhost/ledger:latest"
+# It passes every rehearsal, since the entry that it dies of is made only after the verdict.
+DIES = """from ledger.app import RELEASE
+with app.engine.connect() as database:
+    if database.exec_driver_sql(f"SELECT 1 FROM entries WHERE cents = {-1 - RELEASE}").first():
+        sys.exit(1)
+"""
 # podman goes back only if the unit fails to start, so the daemon has to say when it is ready.
 NOTIFYING = """import os, runpy, socket, socketserver
 serve = socketserver.BaseServer.serve_forever
@@ -100,16 +106,18 @@ class Hosted(LychD):
                 codex.write(f'[forge]\ncontainer = true\nbase = "{BASE}"\n' * self.container)
         if args[0] == "up":
             self.call("host", "install", "--system")
-            self.host.ctl("stop", f"{self.home.name}-vessel.service")  # it would race these cycles
+            self.host.ctl("stop", "*-vessel.service")  # it would race these cycles
         argv = self.host.inside(LYCHD, "--home", self.home, *args, "--json")
         return json.loads(call(*argv, code=code).stdout)
 
 
 def measure(root: Path, runs: int) -> Iterator[Row]:
     upstream = Upstream(root, extensions=0, cases=1)
-    upstream.edit("ledger/app.py", r"    return app\n", DIES)
+    upstream.edit("ledger/__main__.py", r"(?m)^(?=make_server)", DIES)
     upstream.release()
     with ExitStack() as stack:
+        log = stack.enter_context((root / "log").open("w"))
+        stack.enter_context(redirect_stderr(log))  # the host's, with a line for each request
         host = stack.enter_context(container_host())
         with Script(root, upstream) as script:
             peer = AutoUpdate(host, upstream, script)

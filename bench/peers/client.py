@@ -9,12 +9,6 @@ from statistics import median
 
 EVERY = 0.004  # seconds between questions
 PATIENCE = 60
-# It passes every rehearsal, since the entry that it dies of is made only after the verdict.
-DIES = """    with app.sessions() as session:
-        if session.scalar(select(Entry.id).where(Entry.cents == -1 - RELEASE)):
-            raise SystemExit(1)
-    return app
-"""
 
 
 def ask(port, method="GET", path="/health", body=None):

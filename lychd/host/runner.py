@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 
+import psutil
+
 from lychd.body import Body
 from lychd.home import Home
 from lychd.host import account, process_unit, systemctl, unit_files, units
@@ -22,6 +24,7 @@ class Units:
         self.names: dict[str, str] = {}  # process: its unit
         self.runs: dict[str, str] = {}  # process: systemd's id of the run that was last seen
         self.reported: dict[str, str] = {}
+        self._seen: list[psutil.Process] = []  # all of the body's, when they were last well
 
     def adopt(self, body: Body) -> bool:
         self._name(body)
@@ -34,7 +37,7 @@ class Units:
     def _name(self, body: Body) -> None:
         each = body.codex.body.processes
         self.names = {process: process_unit.name(self.hosting, body, process) for process in each}
-        self.runs = {}
+        self.runs, self._seen = {}, []
 
     def hold(self, address: str | None) -> None:
         wanted = units.listening(self.hosting, address) if address else {}
@@ -107,7 +110,11 @@ class Units:
 
     def tend(self, body: Body) -> float | None:
         """systemd does the restarting. The journal gets the first of a row of deaths."""
+        if self._seen and all(map(processes.is_alive, self._seen)):
+            return None  # to ask systemd takes a process
+        found = processes.find(self.home)  # first, so that no death falls in between
         deaths = dict(self._deaths())
+        self._seen = [*found] if not deaths and {*found.values()} == self.names.keys() else []
         for process, death in deaths.items():
             self.runs.pop(process, None)
             if process not in self.reported:

@@ -3,12 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from lychd import persist, reserve
 from lychd.host import account
-from lychd.reactor import handover, processes, sessions, way_back
-from lychd.reactor.replacing import keep, may_clone, restore
+from lychd.reactor import handover, processes, ready_copies, sessions, way_back
+from lychd.reactor.replacing import keep, may_clone, restore, swap
 from lychd.reactor.warm import Waiting
 from lychd.reactor.work import Switch
 from lychd.records import WAYS_BACK, Cycle
@@ -21,13 +22,15 @@ from lychd_snapshots.survey import rewritten, survey
 def prepare(switch: Switch) -> None:
     """All that can fail, or be done, while the old generation still serves."""
     cycle = switch.cycle
-    reserve.hold(switch.home, switch.stores)
+    reserve.hold(switch.home, switch.stores if way_back.needs_copies(switch.journal, cycle) else {})
     if cycle.migrate:
         _prepare_servers(switch)
     if switch.paths and account.of(switch.home):
         return  # a running body could aim a link elsewhere while root copies, so `save` does it
     if cycle.kind == "update" and not cycle.migrate and not switch.save_point.exists():
         switch.save_point.take({**persist.ungathered(switch.old, switch.paths), **switch.servers})
+    if way_back.expected(switch.journal, cycle) == ["save-point"] and not switch.servers:
+        switch.copies = ready_copies.make(switch.home, switch.journal.cycle(cycle.undoes[0]))
 
 
 def start_ahead(switch: Switch) -> None:
@@ -37,7 +40,7 @@ def start_ahead(switch: Switch) -> None:
         return
     if cycle.kind == "rollback":
         promotion, body, command = switch.journal.cycle(cycle.undoes[0]), switch.old, ""
-        if promotion.rehearsal and promotion.rehearsal.reversible:
+        if (way_back.expected(switch.journal, cycle) or [])[:1] == ["downgrade"]:
             with suppress(LychdError):  # the step that needs it says so
                 command = way_back.downgrade_command(switch.home, promotion)
     switch.migration = Waiting.start(body, processes.TASK, command, tempfile.TemporaryFile)
@@ -89,20 +92,28 @@ def migrate(switch: Switch) -> None:
         promotions = [switch.journal.cycle(number) for number in cycle.undoes]
         _go_back(switch, promotions, may_displace=cycle.data == "displace")
     elif cycle.migrate and body.migrate:
-        saved = survey(switch.save_point.stores)
-        if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
-            persist.gather(body, body.codex)
-            restore(switch, switch.save_point)
-        cycle.after_migration = "unknown"
-        switch.tell(f"migrating: {body.migrate}")
-        switch.save()
-        persist.furnish(body, switch.home.data)
-        if fault := way_back.change_data(body, body.migrate, switch.migration):
-            summary, _, trace = fault.partition("\n")
-            raise Unfit(f"The migration failed: {summary}.", trace=trace)
-        migrated = survey(switch.stores)
+        with ThreadPoolExecutor(1) as meanwhile:
+            saved = meanwhile.submit(survey, switch.save_point.stores)
+            if not switch.stopped_at:  # it is from before a crash, and may have come to harm
+                saved.result()
+            _upgrade(switch)
+            migrated = survey(switch.stores)
         cycle.after_migration = migrated.fingerprint
-        cycle.rewrote_data = bool(rewritten(saved, migrated))
+        cycle.rewrote_data = bool(rewritten(saved.result(), migrated))
+
+
+def _upgrade(switch: Switch) -> None:
+    cycle, body = switch.cycle, switch.new
+    if cycle.after_migration:  # a crash cut it short: begin again, from the Save Point
+        persist.gather(body, body.codex)
+        restore(switch, switch.save_point)
+    cycle.after_migration = "unknown"
+    switch.tell(f"migrating: {body.migrate}")
+    switch.save()
+    persist.furnish(body, switch.home.data)
+    if fault := way_back.change_data(body, body.migrate, switch.migration):
+        summary, _, trace = fault.partition("\n")
+        raise Unfit(f"The migration failed: {summary}.", trace=trace)
 
 
 def unmigrate(switch: Switch) -> None:
@@ -133,6 +144,10 @@ def _go_back(switch: Switch, promotions: Sequence[Cycle], *, may_displace: bool)
         restore(switch, before)
     ways = way_back.plan(home, promotions)
     switch.cycle.way_back = "code"
+    if ways == ["save-point"] and swap(switch, home.save_point(promotions[0].id), before):
+        switch.cycle.way_back = "save-point"
+        return
+    ready_copies.drop(home)  # their room is needed
     for promotion, way in zip(promotions, ways, strict=True):
         if way == "code":
             continue

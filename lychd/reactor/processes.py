@@ -62,7 +62,7 @@ def stop(
     while holders := [p for p, name in find(home).items() if only in (None, name)]:
         asked: set[psutil.Process] = set()
         all_asked = False
-        while any(map(_is_alive, holders)):
+        while any(map(is_alive, holders)):
             late = time.monotonic() - deadline
             if late > 60:
                 pids = ", ".join(str(holder.pid) for holder in holders)
@@ -92,7 +92,7 @@ def _send(targets: Collection[psutil.Process], number: signal.Signals) -> None:
             target.send_signal(number)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

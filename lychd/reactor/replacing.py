@@ -5,8 +5,9 @@ from itertools import count
 
 from lychd import stores
 from lychd.host import account
-from lychd.reactor import sessions
+from lychd.reactor import ready_copies, sessions
 from lychd.reactor.work import Switch
+from lychd_base import files
 from lychd_snapshots.description import Unreadable
 from lychd_snapshots.postgres import clones, writes
 from lychd_snapshots.snapshot import Snapshot
@@ -39,6 +40,22 @@ def keep(switch: Switch, snapshot: Snapshot, *, unless_as_in: Snapshot | None = 
             report = True
     if report:
         switch.note_displaced(snapshot)
+
+
+def swap(switch: Switch, saved: Snapshot, before: Snapshot) -> bool:
+    """`keep` and `restore` with the copies made before the stop, for data unchanged since."""
+    copies, switch.copies = switch.copies, None
+    if not copies or copies.of_the_data.stores.keys() != switch.stores.keys():
+        return False
+    switch.tell("swapping the Save Point in")
+    files.publish(copies.of_the_data.folder, before.folder)
+    files.sync(copies.of_the_data.folder.parent)
+    try:
+        copies.of_the_save_point.swap_in(switch.stores)
+    except OSError:  # the data is on another file system, say
+        ready_copies.drop(switch.home)
+        restore(switch, saved)
+    return True
 
 
 def restore(switch: Switch, snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lychd import persist, reserve
 from lychd.host import account
-from lychd.reactor import data, live, old_service, rebirth, services, situation
+from lychd.reactor import data, live, old_service, ready_copies, rebirth, services, situation
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
@@ -120,6 +120,7 @@ def carry_out(switch: Switch) -> None:
     finally:
         for waiting in switch.waiting:
             waiting.close()
+        ready_copies.drop(switch.home)
 
 
 def _carry_out(switch: Switch) -> None:
@@ -138,6 +139,7 @@ def _carry_out(switch: Switch) -> None:
             return _finish(switch, SUCCESS[cycle.kind])
     try:
         reserve.spend(switch.home)
+        ready_copies.drop(switch.home)
         if not cycle.undoing:
             switch.tell(cycle.reason)
         cycle.state = "switching"

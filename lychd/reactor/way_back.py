@@ -6,6 +6,7 @@ from lychd import persist
 from lychd.body import Body
 from lychd.home import Home
 from lychd.host import account
+from lychd.journal import Journal
 from lychd.reactor import live
 from lychd.reactor.warm import Waiting
 from lychd.records import Cycle, WayBack
@@ -17,6 +18,7 @@ from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.stores import Copy, Store
 from lychd_snapshots.survey import Survey, row_counts, survey
 
+_EXPECTED = "expected ways back"
 _CHOICES = (
     "The code and the data are as they were. `lychd rollback --displace` swaps the Save Point "
     "in and keeps today's data aside; `--keep-data` runs the old code on today's data."
@@ -40,6 +42,21 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
             saved.verify(behind(home, saved))
             restored, exactly = saved, ways[-1] != "downgrade"
     return ways
+
+
+def expect(journal: Journal, rollback: Cycle, ways: Sequence[WayBack]) -> None:
+    """The plan made while the body served. It says what to prepare, and decides nothing."""
+    journal.set_fact(_EXPECTED, [rollback.id, ways])
+
+
+def expected(journal: Journal, cycle: Cycle) -> list[WayBack] | None:
+    number, ways = journal.fact(_EXPECTED) or (None, None)
+    return ways if cycle.kind == "rollback" and number == cycle.id else None
+
+
+def needs_copies(journal: Journal, cycle: Cycle) -> bool:
+    ways = expected(journal, cycle)
+    return ways is None or any(way != "code" for way in ways)
 
 
 def _way(

@@ -8,6 +8,7 @@ from lychd import stores
 from lychd.body import Body
 from lychd.home import Home
 from lychd.journal import Journal
+from lychd.reactor.ready_copies import Copies
 from lychd.reactor.supervisor import Supervisor
 from lychd.reactor.warm import Waiting
 from lychd.records import Cycle
@@ -26,6 +27,7 @@ class Switch:
     may_clone: bool | None = None  # once it has been tried
     latest: Snapshot | None = None  # the last that this very Reactor kept or restored
     waiting: list[Waiting] = field(default_factory=list)  # all that was started before the stop
+    copies: Copies | None = None
     migration: Waiting | None = None  # up or down
 
     def save(self) -> None:

@@ -1,6 +1,7 @@
 """A snapshot: a folder with a copy of each store, and a manifest of checksums."""
 
 import json
+import os
 import shutil
 import stat
 from collections.abc import Mapping
@@ -129,6 +130,24 @@ class Snapshot:
             discard(live)  # first, so that this works on a full disk
             if saved.exists():
                 put(saved, live, quiet=True)
+
+    def swap_in(self, stores: Mapping[str, Store]) -> None:
+        """As `restore`, by renaming, which uses this snapshot up. The caller has verified it.
+
+        Each store must be a file, on the snapshot's file system.
+        """
+        for name, saved in self.stores.items():
+            place = stores[name]
+            assert isinstance(saved, Path) and isinstance(place, Path)
+            live = place.resolve()
+            os.link(live, f"{saved}.replaced")  # to free a large file takes long: that can wait
+            before = saved.stat()
+            os.chown(saved, -1, live.stat().st_gid)  # what a copy would get from its folder
+            shutil.copystat(live, saved)
+            os.utime(saved, ns=(before.st_atime_ns, before.st_mtime_ns))
+            discard(live)
+            files.publish(saved, live)
+            files.sync(saved.parent)
 
     def _manifest(self) -> Manifest:
         try:

@@ -43,6 +43,7 @@ def backup(source: Path, target: Path) -> None:
 
     try:
         with _connect(source) as live, closing(sqlite3.connect(target)) as copy:
+            copy.execute("PRAGMA synchronous = OFF")  # whoever needs the copy to last syncs it
             live.backup(copy, progress=give_up)
     except sqlite3.Error as error:
         raise _failure(f"copy the database {source}", error) from None

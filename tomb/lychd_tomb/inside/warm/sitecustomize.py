@@ -21,7 +21,7 @@ LIBRARIES = """
     aiohappyeyeballs aiohttp aiosignal alembic annotated_doc annotated_types anyio attr attrs
     blinker certifi charset_normalizer click dateutil fastapi flask frozenlist greenlet h11 httpcore
     httpx idna itsdangerous jinja2 mako markdown_it markupsafe mdurl multidict packaging propcache
-    psycopg psycopg_binary pydantic pydantic_core pygments rich six sniffio sqlalchemy starlette
+    psycopg psycopg_binary pydantic pydantic_core pygments rich sniffio sqlalchemy starlette
     typing_extensions typing_inspection uvicorn werkzeug yaml yarl
 """.split()  # noqa: SIM905
 NEVER = {"__main__", "antigravity", "idlelib", "test", "this", "tkinter", "turtle", "turtledemo"}
