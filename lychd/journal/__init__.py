@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from lychd_base.errors import LychdError
 # Revisions only add, so that an older LychD can use a newer journal. FORMAT rises if it cannot.
 REVISION = "0002"
 FORMAT = 1
+_REFUSED = ("denied", "rolled-back")
 
 
 class Journal:
@@ -72,22 +74,41 @@ class Journal:
         """Newest first; with states, only the cycles in one of them."""
         return self._cycles(f"state IN ({','.join('?' * len(states))})" if states else "1", *states)
 
+    def having(self, field: str) -> Iterator[Cycle]:
+        """Those in which it is not empty. Like `mentioning`, this spares reading all the others."""
+        return self._cycles("json_extract(record, ?) NOT IN ('', '[]', 0)", f"$.{field}")
+
+    def mentioning(self, *names: str) -> Iterator[Cycle]:
+        """Those that have one of these commit ids or digests, in any field."""
+        return self._cycles(" OR ".join(["instr(record, ?)"] * len(names)), *names)
+
     def before(self, number: int) -> Iterator[Cycle]:
         return self._cycles("id < ?", number)
 
-    def unwanted(self) -> list[Cycle]:
+    def unwanted(self) -> Iterator[Cycle]:
         """Updates that were denied or rolled back, by hand or not."""
-        cycles = [*self.cycles("denied", "rolled-back")]
-        cycles += [self.cycle(n) for rollback in self.cycles("restored") for n in rollback.undoes]
-        return [cycle for cycle in cycles if cycle.kind == "update"]
+        cycles = chain(self.cycles(*_REFUSED), map(self.cycle, self._undone()))
+        return (cycle for cycle in cycles if cycle.kind == "update")
 
-    def latest(self) -> Cycle | None:
+    def is_unwanted(self, update: Cycle) -> bool:
+        return update.state in _REFUSED or update.id in self._undone()
+
+    def _undone(self) -> list[int]:
+        return [number for rollback in self.cycles("restored") for number in rollback.undoes]
+
+    def latest(self, before: int = 0) -> Cycle | None:
         """The newest cycle that was more than a first start."""
-        return next((cycle for cycle in self.cycles() if cycle.kind != "start"), None)
+        cycles = self.before(before) if before else self.cycles()
+        return next((cycle for cycle in cycles if cycle.kind != "start"), None)
 
     def unsettled(self) -> Cycle | None:
         """The cycle that is under way or waiting. Only a first start can pass a waiting one."""
         return next(self._cycles("NOT settled"), None)
+
+    def is_under_way(self) -> bool:
+        """Whether a command is at work on a cycle, or died at it."""
+        query = "SELECT 1 FROM cycles WHERE NOT settled AND state != 'awaiting-consent'"
+        return bool(self._one(query))
 
     def _cycles(self, condition: str, *values: object) -> Iterator[Cycle]:
         query = f"SELECT id FROM cycles WHERE {condition} ORDER BY id DESC"
