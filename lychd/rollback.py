@@ -1,5 +1,6 @@
 """Go back to an earlier generation at the Magus's request."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from lychd import switching
@@ -13,12 +14,16 @@ from lychd_base.errors import LychdError
 
 def lineage(vessel: Vessel) -> list[Cycle]:
     """The promotions that led to the active generation, newest first."""
-    number, found = vessel.home.active().number, []
-    for cycle in vessel.journal.cycles("promoted"):
+    return [*_lineage(vessel)]
+
+
+def _lineage(vessel: Vessel) -> Iterator[Cycle]:
+    """Reads no more of the journal than is asked for."""
+    number, cycles = vessel.home.active().number, vessel.journal.cycles("promoted")
+    while number > 1 and (cycle := next(cycles, None)):
         if cycle.generation == number and cycle.previous:
-            found.append(cycle)
+            yield cycle
             number = cycle.previous
-    return found
 
 
 def rollback(vessel: Vessel, number: int | None = None, data: Data = "careful") -> Outcome:
@@ -78,7 +83,7 @@ def undoable(vessel: Vessel) -> list[Cycle]:
         previous = vessel.home.generation(promotion.previous or 0)
         return previous.is_sealed() and vessel.home.save_point(promotion.id).exists()
 
-    return [*takewhile(has_a_way_back, lineage(vessel))]
+    return [*takewhile(has_a_way_back, _lineage(vessel))]
 
 
 def to_undo(vessel: Vessel, number: int | None) -> list[Cycle]:

@@ -92,9 +92,17 @@ class Units:
         self.names = {}
 
     def died(self) -> str | None:
-        return next((death for _, death in self._deaths()), None)
+        return next(iter(self._deaths().values()), None)
 
-    def _deaths(self) -> Iterator[tuple[str, str]]:
+    def _deaths(self) -> dict[str, str]:
+        if self._seen and all(map(processes.is_alive, self._seen)):
+            return {}  # to ask systemd takes a process, and time from a body that is starting
+        found = processes.find(self.home)  # first, so that no death falls in between
+        deaths = dict(self._ask_for_deaths())
+        self._seen = [*found] if not deaths and {*found.values()} == self.names.keys() else []
+        return deaths
+
+    def _ask_for_deaths(self) -> Iterator[tuple[str, str]]:
         states = systemctl.show(self.hosting, [*self.names.values()], *_STATE)
         for process, state in zip(self.names, states, strict=True):
             run = state["InvocationID"]
@@ -110,11 +118,7 @@ class Units:
 
     def tend(self, body: Body) -> float | None:
         """systemd does the restarting. The journal gets the first of a row of deaths."""
-        if self._seen and all(map(processes.is_alive, self._seen)):
-            return None  # to ask systemd takes a process
-        found = processes.find(self.home)  # first, so that no death falls in between
-        deaths = dict(self._deaths())
-        self._seen = [*found] if not deaths and {*found.values()} == self.names.keys() else []
+        deaths = self._deaths()
         for process, death in deaths.items():
             self.runs.pop(process, None)
             if process not in self.reported:
