@@ -5,7 +5,6 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import psutil
 
@@ -72,7 +71,9 @@ class Children:
     def start_ahead(self, body: Body) -> list[Waiting]:
         self.waiting = {}
         for name, command in body.codex.body.processes.items():
-            log = partial(live.log_file(body.home, name).open, "ab")
+            if live.gets_socket(body, name) and body.codex.body.listen != self.address:
+                continue  # it would keep the old socket open, and the port with it
+            log = live.log_file(body.home, name)
             if waiting := Waiting.start(body, name, command, log, self._given(body, name)):
                 self.waiting[name] = waiting
         return [*self.waiting.values()]

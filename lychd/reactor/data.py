@@ -1,7 +1,6 @@
 """The steps of a switch that touch the data, each with its undo."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -43,7 +42,7 @@ def start_ahead(switch: Switch) -> None:
         if (way_back.expected(switch.journal, cycle) or [])[:1] == ["downgrade"]:
             with suppress(LychdError):  # the step that needs it says so
                 command = way_back.downgrade_command(switch.home, promotion)
-    switch.migration = Waiting.start(body, processes.TASK, command, tempfile.TemporaryFile)
+    switch.migration = Waiting.start(body, processes.TASK, command)
 
 
 def _prepare_servers(switch: Switch) -> None:

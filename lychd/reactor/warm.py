@@ -7,7 +7,7 @@ import shlex
 import signal
 import socket
 import subprocess
-from collections.abc import Callable
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -17,6 +17,7 @@ import psutil
 from lychd import secrets
 from lychd.body import Body
 from lychd.reactor import live, processes
+from lychd_base.errors import LychdError
 from lychd_tomb.inside import launch, warm
 
 PATIENCE = 20  # seconds for its imports
@@ -89,14 +90,15 @@ class Waiting:
         body: Body,
         name: str,
         command: str,
-        output: Callable[[], IO[bytes]],
+        log: Path | None = None,
         listener: socket.socket | None = None,
     ) -> "Waiting | None":
         """None if it has to be started plainly."""
-        with suppress(OSError):
+        with suppress(OSError, LychdError):  # the plain start says what is wrong
             is_possible = not body.home.is_itself and psutil.virtual_memory().available > ROOM
             if runs := is_possible and program(body, command):
-                return cls(body, name, command, output(), listener, runs)
+                output = log.open("ab") if log else tempfile.TemporaryFile()  # noqa: SIM115
+                return cls(body, name, command, output, listener, runs)
         return None
 
     def await_imports(self) -> None:

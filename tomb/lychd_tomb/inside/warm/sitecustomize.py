@@ -68,6 +68,7 @@ class Reader:
             raise Enough
         with open(path, "rb") as file:
             tree = compile(file.read(), path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+        assert isinstance(tree, _ast.Module)
         for statement in tree.body:
             if isinstance(statement, _ast.Import):
                 for alias in statement.names:
@@ -84,7 +85,7 @@ class Reader:
         if top not in self.seen:
             if not (spec := find(top)) or "__main__" in (*name.split("."), *members):
                 raise Enough
-            if is_library(spec):
+            if top in sys.modules or is_library(spec):
                 __import__(name, fromlist=members)
                 return
         path = self.own(name).submodule_search_locations
