@@ -12,7 +12,7 @@ from peers.ledger import Upstream, call
 from peers.operators import LYCHD, LychD
 from peers.rows import Row
 
-SECONDS = 10
+SECONDS = 8
 
 
 def measure(root: Path, runs: int) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """What must take no longer with a large database than with a small one."""
 
+import shutil
 import sqlite3
 import threading
 import time
@@ -14,14 +15,13 @@ from peers.operators import LychD
 from peers.rows import Row
 
 SMALL, LARGE = 10, 1000  # MB
-SAME = 1.25  # as far as two such timings can be told apart
+SAME = 1.2  # as far as two such timings can be told apart
 
 
 def watch(lychd, seen, done):
     """When each thing that the Reactor tells first shows in the journal."""
     with closing(sqlite3.connect(lychd.home / "journal.db")) as journal:
-        query = "SELECT text FROM events WHERE cycle = (SELECT max(id) FROM cycles)"
-        query += " AND cycle > ?"
+        query = "SELECT text FROM events WHERE cycle > ?"
         (before,) = journal.execute("SELECT max(id) FROM cycles").fetchone()
         while not done.wait(EVERY / 4):
             for (text,) in journal.execute(query, [before]).fetchall():
@@ -44,15 +44,16 @@ def at_size(root, megabytes, runs):
     root.mkdir()
     upstream = Upstream(root, extensions=0, cases=1)
     with LychD(root, upstream) as lychd:
+        empty, full = (shutil.copy(lychd.database, root / name) for name in ("empty", "full"))
+        fill(full, megabytes)
 
         def offer(*, migration):
             """The rehearsal is not timed here, so it gets an empty database."""
-            with closing(sqlite3.connect(lychd.database, isolation_level=None)) as database:
-                database.executescript("DELETE FROM entries; VACUUM")
+            shutil.copyfile(empty, lychd.database)  # no request is under way
             lychd.call("gc", "--keep", "1")
             upstream.release(migration=migration)
             lychd.verdict()
-            fill(lychd.database, megabytes)
+            shutil.copyfile(full, lychd.database)
             write(lychd.port)
 
         def update():
