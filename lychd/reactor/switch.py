@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lychd import persist, reserve
 from lychd.host import account
-from lychd.reactor import data, live, old_service, rebirth, services, situation
+from lychd.reactor import data, live, old_service, ready_copies, rebirth, services, situation
 from lychd.reactor.work import Switch
 from lychd.records import Cycle, State
 from lychd.steps import Step, backward, forward
@@ -25,8 +25,14 @@ def check(switch: Switch) -> None:
     old_service.check(switch)
     _require_services(switch)
     account.refuse_links_out(switch.old, switch.new)
+    if switch.supervisor.body:
+        data.start_ahead(switch)
+        switch.waiting += filter(None, [switch.migration])
+        switch.waiting += switch.supervisor.runner.start_ahead(switch.new)
     persist.keep_strays(switch.home, switch.old.generation)
     data.prepare(switch)
+    for waiting in switch.waiting:
+        waiting.await_imports()
 
 
 def _require_services(switch: Switch) -> None:
@@ -109,6 +115,15 @@ STEPS = [
 
 
 def carry_out(switch: Switch) -> None:
+    try:
+        _carry_out(switch)
+    finally:
+        for waiting in switch.waiting:
+            waiting.close()
+        ready_copies.drop(switch.home)
+
+
+def _carry_out(switch: Switch) -> None:
     cycle = switch.cycle
     if cycle.state in (*SUCCESS.values(), "rolled-back"):
         return None  # done by a Reactor that died before it could answer
@@ -124,6 +139,7 @@ def carry_out(switch: Switch) -> None:
             return _finish(switch, SUCCESS[cycle.kind])
     try:
         reserve.spend(switch.home)
+        ready_copies.drop(switch.home)
         if not cycle.undoing:
             switch.tell(cycle.reason)
         cycle.state = "switching"

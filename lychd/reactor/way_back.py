@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from lychd import persist
 from lychd.body import Body
 from lychd.home import Home
+from lychd.host import account
+from lychd.journal import Journal
 from lychd.reactor import live
+from lychd.reactor.warm import Waiting
 from lychd.records import Cycle, WayBack
 from lychd.stores import behind
 from lychd_base.errors import LychdError
@@ -15,6 +18,7 @@ from lychd_snapshots.snapshot import Snapshot
 from lychd_snapshots.stores import Copy, Store
 from lychd_snapshots.survey import Survey, row_counts, survey
 
+_EXPECTED = "expected ways back"
 _CHOICES = (
     "The code and the data are as they were. `lychd rollback --displace` swaps the Save Point "
     "in and keeps today's data aside; `--keep-data` runs the old code on today's data."
@@ -38,6 +42,21 @@ def plan(home: Home, promotions: Sequence[Cycle]) -> list[WayBack]:
             saved.verify(behind(home, saved))
             restored, exactly = saved, ways[-1] != "downgrade"
     return ways
+
+
+def expect(journal: Journal, rollback: Cycle, ways: Sequence[WayBack]) -> None:
+    """The plan made while the body served. It says what to prepare, and decides nothing."""
+    journal.set_fact(_EXPECTED, [rollback.id, ways])
+
+
+def expected(journal: Journal, cycle: Cycle) -> list[WayBack] | None:
+    number, ways = journal.fact(_EXPECTED) or (None, None)
+    return ways if cycle.kind == "rollback" and number == cycle.id else None
+
+
+def needs_copies(journal: Journal, cycle: Cycle) -> bool:
+    ways = expected(journal, cycle)
+    return ways is None or any(way != "code" for way in ways)
 
 
 def _way(
@@ -77,23 +96,33 @@ def would_displace(home: Home, promotion: Cycle, why: str = "") -> LychdError:
     )
 
 
-def change_data(body: Body, command: str) -> str | None:
+def change_data(body: Body, command: str, waiting: Waiting | None) -> str | None:
     """Run a migration, up or down. The journal must not get ahead of what it wrote."""
-    fault = live.run(body, command, body.codex.phylactery.timeout)
+    account.hand_over(body)
+    timeout = body.codex.phylactery.timeout
+    if waiting and (process := waiting.release(body, command)):
+        fault = live.outcome(body, command, timeout, process, waiting.output)
+    else:
+        fault = live.check(body, command, timeout)
     persist.gather(body, body.codex)
     for path in body.stores.values():
         flush(path)
     return fault
 
 
-def downgrade(home: Home, promotion: Cycle) -> str | None:
+def downgrade_command(home: Home, promotion: Cycle) -> str:
+    body = Body.of(home, promotion.generation)
+    old = survey(home.save_point(promotion.id).stores, rows=False)
+    return body.downgrade(old.revisions(body.codex.phylactery.database))
+
+
+def downgrade(home: Home, promotion: Cycle, waiting: Waiting | None) -> str | None:
     """None if the old schema is back with every row, else what went wrong."""
     body = Body.of(home, promotion.generation)
     saved = home.save_point(promotion.id)
     old, stores = survey(saved.stores, rows=False), behind(home, saved)
     before = survey(stores)
-    command = body.downgrade(old.revisions(body.codex.phylactery.database))
-    fault = change_data(body, command)
+    fault = change_data(body, downgrade_command(home, promotion), waiting)
     try:
         return fault or _shortfall(old, before, survey(stores))
     except Unreadable as error:
