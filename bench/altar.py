@@ -51,7 +51,7 @@ def enable(root, names):
     before = (codex := root / "codex.toml").read_text()
     home = TrialHome(root, names)
     codex.write_text(f"{before}\n{codex.read_text()}")
-    return home
+    return long_lived.listening(home)
 
 
 def prepare(story, vessel, events, screenshots):

@@ -11,7 +11,6 @@ import long_lived
 from costs import Table, median, peak, seconds, spelled
 
 from lychd.api.testing import ScriptedModel, TrialHome
-from lychd.demo.story import free_port
 
 CALLS = 30
 HISTORY = [{"role": role, "content": "Some words. " * 20} for role in ["user", "assistant"] * 9]
@@ -57,10 +56,7 @@ def measure(table, name, home, model):
 
 
 def made(root, enable, model):
-    home = TrialHome(root, enable, model=model.settings)
-    with (root / "codex.toml").open("a") as codex:
-        codex.write(f'\n[vessel]\nlisten = "127.0.0.1:{free_port()}"\n')
-    return home
+    return long_lived.listening(TrialHome(root, enable, model=model.settings))
 
 
 def main():

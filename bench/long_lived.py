@@ -11,10 +11,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from itertools import takewhile
 
 import psutil
 
 from lychd.api.testing import TrialHome
+from lychd.demo.story import free_port
 from lychd.journal import Journal
 
 FIRST = 2000  # events
@@ -139,13 +141,20 @@ _COUNTS = {
 }
 
 
+def listening(home: TrialHome):
+    """At a port of its own: a LychD on this host may have the usual one."""
+    with (home.root / "codex.toml").open("a") as codex:
+        codex.write(f'\n[vessel]\nlisten = "127.0.0.1:{free_port()}"\n')
+    return home
+
+
 @contextmanager
 def serving(root):
     """Runs `lychd serve`, and gives the id of the process that has the port."""
     argv, pipe = [sys.executable, "-m", "lychd", "--home", root, "serve"], subprocess.PIPE
     with subprocess.Popen(argv, stdout=pipe, stderr=pipe, text=True) as resident:
         try:
-            next(line for line in resident.stderr if "serving" in line)
+            sys.stderr.writelines(takewhile(lambda line: "serving" not in line, resident.stderr))
             children = psutil.Process(resident.pid).children()
             yield next(child.pid for child in children if child.net_connections())
         finally:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from browsers import chromium, client, fields, tab
+from gates import starts_without
 from lychd.gateway.scripted import ScriptedModel
 from residents import Resident
 from sites import ADD_COLOUR, DIES_LIVE, HOWDY, ONE_WAY, choose, commit, eventually, free_port
@@ -32,11 +33,12 @@ def link(site):
 def test_the_magus_reviews_approves_watches_and_rolls_back_in_a_browser(shop, resident):
     commit(shop.local, "Say howdy", {"shop.py": HOWDY})
     commit(shop.upstream, HOSTILE, {"<b>.txt": HOSTILE + "x" * 500})
-    shop.release({"shop.py": ('"hello"', '"good day"'), "migrations/2.sql": ADD_COLOUR})
+    edits = [('"hello"', '"good day"'), starts_without(gate := shop.root / "gate")]
+    shop.release({"shop.py": edits, "migrations/2.sql": ADD_COLOUR})
     shop.rejection()
     (conflict,) = shop.lychd("resolve")["conflicts"]
     choose(conflict, 'GREETING = "howdy"\n')
-    shop.configure("body", probation=3)
+    shop.configure("body", start_timeout=600)
     number = shop.lychd("resolve", code=3)["cycle"]
     resident.start()
 
@@ -63,6 +65,7 @@ def test_the_magus_reviews_approves_watches_and_rolls_back_in_a_browser(shop, re
         assert page.locator(".sides del").all_text_contents() == ['GREETING = "good day"']
         assert "code=" not in page.url and not page.faults
 
+        gate.touch()
         page.locator("input[name=reason]").focus()
         for key in ("Tab", "Tab", "Enter"):
             page.keyboard.press(key)
@@ -71,6 +74,7 @@ def test_the_magus_reviews_approves_watches_and_rolls_back_in_a_browser(shop, re
         resident.stop()
         page.get_by_text("it may be restarting").wait_for()
         resident.start()
+        gate.unlink()
         page.locator(".outcome.promoted").wait_for()
         assert shop.get()["greeting"] == "howdy" and "colour" in shop.columns()
 

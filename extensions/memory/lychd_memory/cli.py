@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import lychd_observer as observer
-from lychd.api import Context, Json, open_context, progress, report
+from lychd.api import Context, Entity, Json, open_context, progress, report
 from lychd_memory import overview, postgres, traces
 from lychd_memory.settings import NAME
 from lychd_tracker.extra import require
@@ -14,8 +14,6 @@ from lychd_tracker.extra import require
 app = typer.Typer()
 memory = typer.Typer(help="What an entity remembers.", no_args_is_help=True)
 app.add_typer(memory, name="memory")
-
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
 
 
 @memory.command()

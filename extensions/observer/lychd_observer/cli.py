@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from lychd.api import Context, Json, LychdError, open_context, report
+from lychd.api import Context, Entity, Json, LychdError, open_context, report
 from lychd_observer import queries, store
 from lychd_observer.exporting import as_line, write_new
 from lychd_observer.importing import import_file
@@ -20,7 +20,6 @@ app = typer.Typer()
 observe = typer.Typer(help="What an entity has said and done.", no_args_is_help=True)
 app.add_typer(observe, name="observe")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
 Thread = Annotated[str | None, typer.Option(metavar="NAME", help="Only this thread.")]
 
 

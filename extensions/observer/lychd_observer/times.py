@@ -88,7 +88,7 @@ def _of_prose(text: str) -> datetime | None:
     except ImportError:
         raise LychdError(
             f"A time spelled like {text[:60]!r} needs LychD's extra `entity`.",
-            'In a clone of LychD, type `pip install ".[entity]"`; '
+            'In a clone of LychD, type `uv tool install ".[entity]"`; '
             "or spell times like 2024-05-31 14:30.",
         ) from None
     with suppress(ValueError, OverflowError):

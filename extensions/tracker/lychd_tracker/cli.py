@@ -8,14 +8,13 @@ from typing import Annotated, Any
 import typer
 
 import lychd_observer as observer
-from lychd.api import Context, Json, LychdError, open_context, progress, report
+from lychd.api import Context, Entity, Json, LychdError, open_context, progress, report
 from lychd_tracker import baseline, extra, labels, state, store
 
 app = typer.Typer()
 tracker = typer.Typer(help="An entity's recurring modes.", no_args_is_help=True)
 app.add_typer(tracker, name="tracker")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
 _LISTED = 30
 
 

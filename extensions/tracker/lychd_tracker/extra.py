@@ -19,7 +19,7 @@ def require() -> None:
     if absent := missing():
         raise LychdError(
             f"This needs LychD's extra `entity`: {', '.join(absent)} cannot be imported.",
-            'In a clone of LychD, type `pip install ".[entity]"`.',
+            'In a clone of LychD, type `uv tool install ".[entity]"`.',
         )
     # OpenBLAS's threads spin while they wait for each other: beside a busy daemon, that took seven
     # times the CPU. It reads this as it loads; the programs that we start should not inherit it.

@@ -58,4 +58,4 @@ def test_without_the_extra_it_loads_and_says_what_to_install(tmp_path):
     argv = [sys.executable, "-c", start, "--home", tmp_path, "tracker"]
     assert subprocess.run([*argv, "state"], capture_output=True).returncode == 0
     done = subprocess.run([*argv, "run"], capture_output=True, text=True)
-    assert done.returncode == 1 and 'pip install ".[entity]"' in done.stderr
+    assert done.returncode == 1 and 'uv tool install ".[entity]"' in done.stderr
