@@ -30,7 +30,7 @@ def test_what_is_old_is_found_in_each_way_and_little_is_read(home, monkeypatch):
     from lychd_memory import shortlist
 
     home.say("meaning", "My physician.")
-    home.say("term", "Pin 417.")  # too short for these vectors
+    home.say("term", "417 opens both green garden gates.")  # these vectors skip short words
     home.say("answer", "Which breed?", "Beagle.")
     home.say("speaker", "Baked bread.", speaker="Cy")
     home.say("date", "Baked bread.", speaker="Bob", day=100)
@@ -40,7 +40,7 @@ def test_what_is_old_is_found_in_each_way_and_little_is_read(home, monkeypatch):
         shortlist, "unpacked", lambda some: read.append(len(some)) or unpacked(some)
     )
     assert home.recall("The doctor?", 3) == ["meaning0"]
-    assert home.recall("417?", 3) == ["term0"]
+    assert home.recall("417?", 7) == ["term0"]
     assert "answer1" in home.recall("What breed?", 5)
     assert home.recall("Has Cy baked?", 3) == ["speaker0"]
     assert home.recall("What was baked on 9 June 2024?", 3) == ["date0"]
