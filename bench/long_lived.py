@@ -18,6 +18,9 @@ import psutil
 from lychd.api.testing import TrialHome
 from lychd.demo.story import free_port
 from lychd.journal import Journal
+from lychd_tracker import extra
+
+extra.require()  # before a benchmark imports numpy, so that it has one thread as in the product
 
 FIRST = 2000  # events
 MARK = "@0-"  # begins each id and thread, and is what a copy changes
