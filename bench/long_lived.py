@@ -153,13 +153,13 @@ def listening(home: TrialHome):
 
 @contextmanager
 def serving(root):
-    """Runs `lychd serve`, and gives the id of the process that has the port."""
+    """Runs `lychd serve`, and gives the id of the web server, if an entity has it start at once."""
     argv, pipe = [sys.executable, "-m", "lychd", "--home", root, "serve"], subprocess.PIPE
     with subprocess.Popen(argv, stdout=pipe, stderr=pipe, text=True) as resident:
         try:
             sys.stderr.writelines(takewhile(lambda line: "serving" not in line, resident.stderr))
             children = psutil.Process(resident.pid).children()
-            yield next(child.pid for child in children if child.net_connections())
+            yield next((child.pid for child in children if child.net_connections()), None)
         finally:
             resident.terminate()
     with closing(Journal(root / "journal.db")) as journal:  # one that failed would be quick
