@@ -3,11 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 
+import psutil
+
 from lychd.body import Body
 from lychd.home import Home
 from lychd.host import account, process_unit, systemctl, unit_files, units
 from lychd.host.record import Hosting
 from lychd.reactor import processes
+from lychd.reactor.warm import Waiting
 from lychd_base import files
 from lychd_base.errors import LychdError
 
@@ -21,6 +24,7 @@ class Units:
         self.names: dict[str, str] = {}  # process: its unit
         self.runs: dict[str, str] = {}  # process: systemd's id of the run that was last seen
         self.reported: dict[str, str] = {}
+        self._seen: list[psutil.Process] = []  # all of the body's, when they were last well
 
     def adopt(self, body: Body) -> bool:
         self._name(body)
@@ -33,7 +37,7 @@ class Units:
     def _name(self, body: Body) -> None:
         each = body.codex.body.processes
         self.names = {process: process_unit.name(self.hosting, body, process) for process in each}
-        self.runs = {}
+        self.runs, self._seen = {}, []
 
     def hold(self, address: str | None) -> None:
         wanted = units.listening(self.hosting, address) if address else {}
@@ -57,6 +61,10 @@ class Units:
     def files(self, body: Body) -> dict[str, str]:
         each = body.codex.body.processes
         return dict(process_unit.render(self.hosting, body, process) for process in each)
+
+    def start_ahead(self, body: Body) -> list[Waiting]:
+        """None: both generations have the same units."""
+        return []
 
     def start(self, body: Body) -> None:
         self.install(body)
@@ -84,9 +92,17 @@ class Units:
         self.names = {}
 
     def died(self) -> str | None:
-        return next((death for _, death in self._deaths()), None)
+        return next(iter(self._deaths().values()), None)
 
-    def _deaths(self) -> Iterator[tuple[str, str]]:
+    def _deaths(self) -> dict[str, str]:
+        if self._seen and all(map(processes.is_alive, self._seen)):
+            return {}  # to ask systemd takes a process, and time from a body that is starting
+        found = processes.find(self.home)  # first, so that no death falls in between
+        deaths = dict(self._ask_for_deaths())
+        self._seen = [*found] if not deaths and {*found.values()} == self.names.keys() else []
+        return deaths
+
+    def _ask_for_deaths(self) -> Iterator[tuple[str, str]]:
         states = systemctl.show(self.hosting, [*self.names.values()], *_STATE)
         for process, state in zip(self.names, states, strict=True):
             run = state["InvocationID"]
@@ -102,7 +118,7 @@ class Units:
 
     def tend(self, body: Body) -> float | None:
         """systemd does the restarting. The journal gets the first of a row of deaths."""
-        deaths = dict(self._deaths())
+        deaths = self._deaths()
         for process, death in deaths.items():
             self.runs.pop(process, None)
             if process not in self.reported:

@@ -8,14 +8,13 @@ from typing import Annotated, Any
 import typer
 
 import lychd_observer as observer
-from lychd.api import Context, Json, LychdError, open_context, progress, report
+from lychd.api import Context, Entity, Json, LychdError, open_context, progress, report
 from lychd_tracker import baseline, extra, labels, state, store
 
 app = typer.Typer()
 tracker = typer.Typer(help="An entity's recurring modes.", no_args_is_help=True)
 app.add_typer(tracker, name="tracker")
 
-Entity = Annotated[str | None, typer.Option(metavar="NAME", help="Which entity.")]
 _LISTED = 30
 
 
@@ -42,9 +41,9 @@ def run(
     from lychd_tracker.survey import Survey
 
     tracking.update(context, entity, progress, seed=seed, is_review=review)
-    if labels.raised(context.reading(), entity):
-        naming.standing(context, entity)
-    report(found := Survey(context, entity).document(), _summary(found))
+    has_labels = labels.raised(context.reading(), entity)
+    survey = naming.surveyed(context, entity)[0] if has_labels else Survey(context, entity)
+    report(found := survey.document(), _summary(found))
 
 
 def _summary(found: dict[str, Any]) -> Iterator[str]:
