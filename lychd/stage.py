@@ -129,9 +129,10 @@ class Stage:
         if as_vessel and not is_itself:
             env, *shown = stage_home.installation()
         has_home = (as_vessel or is_itself) and not tests
+        runs_there = tests or is_itself or not as_vessel
         mounts = [
             *visible(*{env, *shown}),
-            *(Mount(tree, body.folder(name), copied=name == within)
+            *(Mount(tree, body.folder(name), copied=name == within and runs_there)
               for name, tree in self.sources.items()),
             Mount(out, OUTBOX, True),
             *(Mount(stand_in, place, True) for place, stand_in in self._places.items()),
@@ -158,7 +159,7 @@ class Stage:
         inner = [entry for path in folders for entry in path.iterdir() if entry.is_dir()][:1000]
         with (
             server.running(job.timeout) if server else nullcontext(),
-            watching([*self._principal, *inner]) as was_opened,
+            watching([] if tests else [*self._principal, *inner]) as was_opened,
         ):
             ended = sandbox.run(body.codex, job)
             self.opened |= was_opened() or any(path.exists() for path in absent)
@@ -192,7 +193,9 @@ class Stage:
 def _as_sealed(body: Body, spare: Path) -> dict[str, Path]:
     """Each repository's folder, less what a live body added: that is data, and may be secret."""
     generation = body.generation
-    added = {generation.folder / name for name in generation.added()}
+    is_live = generation.folder == (body.home.crypt / "current").resolve()
+    names = generation.added() if is_live else generation.added_at_rest
+    added = {generation.folder / name for name in names}
     linked = {generation.src / name: body.home.data / name for name in body.codex.linked}
     left_out = added | linked.keys()
 

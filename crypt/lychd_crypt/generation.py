@@ -79,9 +79,10 @@ class Generation:
     def is_sealed(self) -> bool:
         return (self.folder / "manifest.json").exists()
 
-    def seal(self, manifest: Manifest) -> None:
+    def seal(self, manifest: Manifest, *, durable: bool = True) -> None:
         (self.folder / "seal.json").write_text(json.dumps(self._digests()))
-        files.sync_file_system(self.folder)
+        if durable:
+            files.sync_file_system(self.folder)
         files.write(self.folder / "manifest.json", manifest.model_dump_json(indent=1))
 
     def unseal(self) -> None:
@@ -102,6 +103,11 @@ class Generation:
         }
         was_link = {name: found.startswith("link:") for name, found in self._seal.items()}
         return [name for name in is_link if was_link.get(name) != is_link[name]]
+
+    @cached_property
+    def added_at_rest(self) -> list[str]:
+        """Of a generation that does not run, where one look is enough."""
+        return self.added()
 
     def copy_as_sealed(self, folder: Path) -> list[str]:
         """Copy the sealed sources and extensions alone. Returns those that have changed since."""

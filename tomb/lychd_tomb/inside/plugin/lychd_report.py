@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import os
 from typing import Any
@@ -40,7 +42,10 @@ class Reporter:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    """LYCHD_ONLY lists the tests, or their files, that are to run."""
+    """LYCHD_ONLY lists the tests, or their files, that are to run. LYCHD_SKIP_ALL only lists."""
+    if "LYCHD_SKIP_ALL" in os.environ:
+        for item in items:
+            item.add_marker("skip")
     if "LYCHD_ONLY" in os.environ:
         only = set(json.loads(os.environ["LYCHD_ONLY"]))
         items[:] = [item for item in items if {item.nodeid, item.nodeid.split("::")[0]} & only]
@@ -54,3 +59,4 @@ def pytest_configure(config: Any) -> None:
         # One failure, perhaps a known one, must not hide the tests after it.
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
+        atexit.register(gc.freeze)  # all is reported by then, so Python need not look for garbage
