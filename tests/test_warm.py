@@ -117,6 +117,16 @@ def test_at_anything_unforeseen_it_ends_with_nothing_run(tmp_path, files):
     assert not started.is_waiting and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("link", ["secrets.py", "secrets", "hmac.py"])  # `secrets` imports `hmac`
+def test_a_link_that_leads_nowhere_yet_is_not_passed_over_for_a_library(tmp_path, link):
+    change(tmp_path, {"main.py": "import secrets"})
+    (tmp_path / link).symlink_to("absent")
+    started = Started(tmp_path, "main.py")
+
+    started.end(run=False)
+    assert not started.is_waiting
+
+
 def test_only_a_plain_call_of_the_generations_python_is_started_ahead(tmp_path):
     change(tmp_path, {
         "bin/python": "", "bin/serve": f"#!{tmp_path}/bin/python\n", "bin/wrapper": "#!/bin/sh\n",

@@ -39,6 +39,9 @@ def find(name: str, path: "Sequence[str] | None" = None) -> "ModuleSpec | None":
 
 def is_library(spec: "ModuleSpec") -> bool:
     origin = spec.origin or ""
+    places = (os.path.join(folder, spec.name + end) for folder in sys.path for end in ("", ".py"))
+    if any(os.path.islink(place) and not os.path.exists(place) for place in places):
+        os._exit(0)  # a link to data that is not there yet, and will then hide the library
     if origin.startswith(sys.prefix + os.sep):
         return spec.name in LIBRARIES
     is_standard = origin.startswith(STANDARD + os.sep) and "-packages/" not in origin
