@@ -1,6 +1,7 @@
 """The command line. Little is imported here, since another LychD may have to take the call."""
 
 import argparse
+import atexit
 import gc
 import io
 import json
@@ -47,6 +48,7 @@ def _fail(error: LychdError) -> NoReturn:
 
 def main() -> None:
     gc.set_threshold(50_000)  # or it searches for garbage hundreds of times during the imports
+    atexit.register(gc.freeze)  # and once more as it ends
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # each installed package would be asked
     if isinstance(sys.stdout, io.TextIOWrapper):  # upstream's accents, under an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
