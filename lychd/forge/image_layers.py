@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lychd.forge.packages import compile_bytecode
+from lychd.forge.bytecode import compile_bytecode
 from lychd.images import PLACE
 from lychd_base import files
 from lychd_base.errors import LychdError

@@ -1,27 +1,25 @@
 """Resolve, download and install packages. Whatever has to be built is built in the Tomb."""
 
-import json
 import os
 import re
-import shutil
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.utils import parse_wheel_filename
-
 from lychd.forge import locks, source_releases
+from lychd.forge.backends import Backends
+from lychd.forge.bytecode import compile_bytecode
 from lychd.forge.needs import for_index
 from lychd.forge.project import Project
 from lychd.forge.python import Python, uv
+from lychd.forge.wheelhouse import Wheelhouse, pin_of
 from lychd.home import Home
 from lychd_base import cache, files
 from lychd_base.errors import LychdError, Unfit
-from lychd_base.programs import Result, run
+from lychd_base.programs import Result
 from lychd_crypt.upstream import shown
-from lychd_tomb import returns
-from lychd_tomb.job import OUTBOX, PROGRAMS, Job, Mount, Runner, program, visible
+from lychd_tomb.job import Runner
 
 # uv has to consider source releases, or it would settle for an older version that has wheels, but
 # it must not build one here. So its Python ends at once, unless it is asked to describe itself.
@@ -31,12 +29,6 @@ _NO_BUILDS = (
 )
 _UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _NOT_ITS_FAULT = "Request failed|Failed to fetch|error sending request|HTTP status|timeout|os error"
-
-
-@dataclass(frozen=True)
-class Answer:
-    needs: list[str]
-    wheel: str
 
 
 @dataclass
@@ -57,9 +49,12 @@ class Packages:
         return files.digest(str(self.python.executable), self.python.version, list(self.indexes))
 
     @property
-    def _wheelhouse(self) -> Path:
-        """Wheels that the Tomb built from source releases, each seeing only its own."""
-        return cache.once(f"wheels/{self.key}", Path.mkdir)
+    def _wheelhouse(self) -> Wheelhouse:
+        return Wheelhouse(cache.once(f"wheels/{self.key}", Path.mkdir))
+
+    @property
+    def backends(self) -> Backends:
+        return Backends(self.python, self.in_tomb, self.timeout, self.hidden, self._builder)
 
     @property
     def _where(self) -> list[str]:
@@ -75,7 +70,7 @@ class Packages:
         return ["--no-build-isolation", "--python", str(resolver)]
 
     def _uv(self, *args: str | Path) -> Result:
-        links = ("--find-links", self._wheelhouse)
+        links = ("--find-links", self._wheelhouse.folder)
         return uv("pip", *args, *self._where, *links, "--quiet", check=False)
 
     def lock(self, folder: Path, settings: Path) -> Path | None:
@@ -89,7 +84,7 @@ class Packages:
         if not (unbuilt := _UNBUILT.search(result.err)):
             raise _failure("The requirements cannot be met", result)
         self._supply(unbuilt, set())
-        return next(self._wheels_of(locks.pin(unbuilt[1], unbuilt[2])))
+        return next(self._wheelhouse.wheels(locks.pin(unbuilt[1], unbuilt[2])))
 
     def resolve(
         self,
@@ -154,14 +149,13 @@ class Packages:
 
     def _own_wheel(self, name: str, version: str) -> Path | None:
         """The wheel that the Tomb has built from the source release that is locked, if any."""
-        pin, origin = locks.pin(name, version), self._origin(name, version)
+        pin, kept = locks.pin(name, version), self._wheelhouse
         with self._building:
-            if origin.exists() and origin.read_text() not in self.hashes[pin]:
+            if not (origin := kept.origin(pin)):
+                return None
+            if origin not in self.hashes[pin]:
                 self._build_release(name, version)  # an index may publish a version again
-            return next(self._wheels_of(pin), None) if origin.exists() else None
-
-    def _wheels_of(self, pin: str) -> Iterator[Path]:
-        return (wheel for wheel in [*self._wheelhouse.glob("*.whl")] if _pin_of(wheel) == pin)
+            return next(kept.wheels(pin), None)
 
     def _supply(self, unbuilt: re.Match[str] | None, tried: set[str]) -> bool:
         """Build the release that uv has named. False if that cannot help."""
@@ -173,10 +167,6 @@ class Packages:
                 self._build_release(unbuilt[1], unbuilt[2])
         return True
 
-    def _origin(self, name: str, version: str) -> Path:
-        """Holds the hash of the source release from which a wheel was built."""
-        return self._wheelhouse / f"{locks.pin(name, version)}.origin"
-
     def _build_release(self, name: str, version: str) -> None:
         pin = locks.pin(name, version)
         with self.home.scratch() as scratch:
@@ -187,70 +177,11 @@ class Packages:
                     f"The source release of {name} {version} is not the one that is locked."
                 )
             root = source_releases.unpack(self.in_tomb, self.python, archive, scratch / "source")
-            wheel, _ = self.build(Project(root), root, scratch / "out", editable=False)
-            if _pin_of(wheel) != pin:
+            wheel, _ = self.backends.build(Project(root), root, scratch / "out", editable=False)
+            if pin_of(wheel) != pin:
                 raise Unfit(f"The source release of {name} {version} built {wheel.name}.")
-            for earlier in self._wheels_of(pin):
-                files.remove(earlier)
-            files.write(self._origin(name, version), origin)
-            staged = files.staging(self._wheelhouse / wheel.name)
-            shutil.copyfile(wheel, staged)
-            files.publish(staged, self._wheelhouse / wheel.name)
+            self._wheelhouse.store(wheel, origin)
         self._built.add(pin)  # no sooner, or another thread would not learn why it failed
-
-    def build(
-        self,
-        project: Project,
-        tree: Path,
-        out: Path,
-        *,
-        editable: bool,
-        version: str = "",
-        likely: Sequence[str] = (),
-    ) -> tuple[Path, list[str]]:
-        """Build a project's wheel in the Tomb, which may write only to `tree` and `out`.
-
-        Also returns what else the back end asked for. If that was `likely`, one job has done.
-        """
-        out.mkdir()
-        needs = [*likely]
-        # With no repository in sight, back ends that ask git for the version have to be told.
-        told = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION",
-                "POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS")  # fmt: skip
-        for ask in (True, False):
-            env = self._builder([*project.build_requires, *needs])
-            task = {
-                "backend": project.backend,
-                "editable": editable,
-                "ask": ask,
-                "has": needs,
-                "out": str(OUTBOX),
-            }
-            task["path"] = project.get("build-system.backend-path", [])
-            ended = self.in_tomb(Job(
-                self.python.executable, self.python.prefix,
-                [env / "bin/python", "-I", *program("backend"), json.dumps(task)],
-                project.root, self.timeout,
-                [*visible(env), Mount(tree, tree, True), Mount(out, OUTBOX, True)],
-                {"PATH": f"{env}/bin:/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
-                | dict.fromkeys(told if version else (), version),
-                hidden=self.hidden,
-            ))  # fmt: skip
-            answers = returns.read_lines(out / "report", Answer)
-            if likely and answers and not answers[0].wheel:
-                # Its answer is of no use: some back ends ask only for what they do not find.
-                files.remove(out)
-                return self.build(project, tree, out, editable=editable, version=version)
-            if ended.code or not answers:
-                break
-            if answers[0].wheel:
-                returns.take_back(out)
-                if (wheel := out / Path(answers[0].wheel).name).is_file():
-                    return wheel, needs
-            needs = answers[0].needs
-        name = project.get("project.name", project.root.name.replace("src", "the body"))
-        fault = f"The packaging of {name} failed to build. {returns.was_cut_off(ended.output)}"
-        raise Unfit(fault.strip(), trace=ended.output)
 
     def _builder(self, requires: Sequence[str]) -> Path:
         parsed = (locks.requirement(text, "The build requirements") for text in requires)
@@ -274,23 +205,11 @@ class Packages:
         compile_bytecode(self.python.executable, folders, shared=shared)
 
 
-def compile_bytecode(python: Path, folders: Sequence[Path], *, shared: bool) -> None:
-    """`shared` bytecode is hard-linked, which is safe only where nothing can write."""
-    store = cache.once("bytecode", Path.mkdir)
-    how = "link" if shared and store.stat().st_dev == folders[0].stat().st_dev else "copy"
-    run([python, "-I", "-S", PROGRAMS / "bytecode.py", store, how, *folders], env={}, tied=True)
-
-
 def default_indexes() -> list[str]:
     """The index that the operator's uv would use; none stands for uv's own default."""
     return list(
         filter(None, [os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")])
     )
-
-
-def _pin_of(wheel: Path) -> str:
-    name, version, _, _ = parse_wheel_filename(wheel.name)
-    return locks.pin(name, str(version))
 
 
 def _listing(path: Path, lines: Collection[str]) -> str:

@@ -45,7 +45,7 @@ class Wheels:
             wheel = receipts.replay(body, receipt, tree, self.scratch / key)
         else:
             before = receipts.listing(tree)
-            wheel, asked_for = self.packages.build(
+            wheel, asked_for = self.packages.backends.build(
                 project, tree, self.scratch / key, editable=True, version=version, likely=asked_for
             )
             take_back(body, name)
