@@ -1,9 +1,11 @@
 """`evolve --dry-run`: fetch and try the rebase. Nothing is committed, built, run or recorded."""
 
+import time
+
 from lychd import candidate, inputs
 from lychd.candidate import Update
 from lychd.cycle import refuse_while_resolving
-from lychd.records import Cycle, now
+from lychd.records import Cycle
 from lychd.vessel import Vessel
 from lychd_base.errors import LychdError
 
@@ -11,7 +13,7 @@ from lychd_base.errors import LychdError
 class _Unrecorded(Update):
     @property
     def committer(self) -> str:
-        return f"LychD (dry run, {now()})"
+        return f"LychD (dry run {time.time_ns()})"  # two may fall within one second
 
     def tell(self, text: str) -> None:
         self.vessel.progress(text)

@@ -1,5 +1,6 @@
 """Hand a failed candidate to the Magus, and verify it again once it is fixed."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from lychd import candidate, inputs
 from lychd.candidate import Update
 from lychd.codex import CORE
 from lychd.cycle import Outcome, prepare, recover, withdraw_waiting
-from lychd.records import Cycle, Repair, Repository, now
+from lychd.records import Cycle, Repair, Repository
 from lychd.smith import remembered
 from lychd.smith.conflicts import Resolver
 from lychd.vessel import Vessel
@@ -29,7 +30,7 @@ class _Fix(Update):
 
     @property
     def committer(self) -> str:
-        return f"LychD (cycle {self.cycle.id}, {now()})"
+        return f"LychD (cycle {self.cycle.id}, fix {time.time_ns()})"
 
     def take_edits(self, name: str) -> str:
         """Remember what the Magus resolved, and let the rules go on from there."""

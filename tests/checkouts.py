@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from uuid import uuid4
 
 from lychd.codex import CORE
 from lychd.codex.upstream import Upstream
@@ -130,7 +131,8 @@ class Scene:
         self.frozen = self.freeze()
         for side in (self.frozen, self.target):
             submodules.gather(self.dream, side, self.remote.url, self.local.folder)
-        self.tip = history.replay(self.dream, self.base, self.frozen, self.target, "Tests")
+        committer = f"Tests {uuid4()}"  # as each cycle has its own
+        self.tip = history.replay(self.dream, self.base, self.frozen, self.target, committer)
         changes = self.dream.changes(self.tip, self.target)
         self.subjects = [one.subject for one in changes]
         return sorted({path for one in changes for path in one.conflicts})

@@ -71,7 +71,7 @@ class Disk:
 
 def replay(site, calls, needed, at_last=()):
     """Returns what was published. Nothing that is `needed` may be at risk at a journal's commit."""
-    disk, published, commits = Disk(site.home), set(), []
+    disk, published, commits, at_risk = Disk(site.home), set(), 0, None
     for call, paths in calls:
         if call.startswith("rename") and paths[0].endswith(".lychd-partial"):
             name = os.path.relpath(paths[1], site.home)
@@ -80,10 +80,12 @@ def replay(site, calls, needed, at_last=()):
                 published.add(name)
         if call in ("fsync", "fdatasync") and paths[0].endswith("journal.db-wal"):
             assert not disk.below(*(site.home / name for name in needed)), published
-            commits.append(disk.below(*(site.home / name for name in at_last)))
+            commits += 1
+        if call == "pwrite64" and paths[0].endswith("journal.db-wal"):
+            at_risk = disk.below(*(site.home / name for name in at_last))
         disk.apply(call, paths)
-    assert len(commits) > 5
-    assert not any(commits[-2:])  # a connection that closes syncs once more
+    assert commits > 5
+    assert at_risk == set()  # when the journal was last written to
     return published
 
 
