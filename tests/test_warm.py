@@ -22,7 +22,8 @@ from sites import ADD_COLOUR, change, eventually
 REPORT = """
 import json, os, sys
 print(json.dumps({
-    "modules": [name for name in sys.modules if name.startswith(("jinja2", "csv", "sitec"))],
+    "modules": [name for name in sys.modules if name.startswith(("jinja2", "csv"))],
+    "customized by": getattr(sys.modules.get("sitecustomize"), "__file__", None),
     "path": sys.path, "argv": sys.argv, "whole": sys.orig_argv, "name": __name__,
     "variables": dict(os.environ), "open": sorted(os.listdir("/proc/self/fd")),
     "finders": [getattr(one, "__name__", type(one).__name__) for one in sys.meta_path],
